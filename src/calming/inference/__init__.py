@@ -1,0 +1,1 @@
+"""Fits, intervals and diagnosis for data of your own."""

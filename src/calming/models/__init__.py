@@ -1,0 +1,1 @@
+"""Objectives, penalties, smoothers and noise laws."""

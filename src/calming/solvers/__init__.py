@@ -1,0 +1,1 @@
+"""One robust fit, and many fast refits."""

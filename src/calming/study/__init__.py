@@ -1,0 +1,1 @@
+"""Scenarios, seeds, chunks and storage: the stages that the workflow calls."""

@@ -1,0 +1,1 @@
+"""Information matrices, deviation bounds, smoothness constants and expansions."""
