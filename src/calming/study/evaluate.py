@@ -1,46 +1,16 @@
 """Check a scenario's claims on its runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from calming.claims.findings import Finding, Row
 from calming.claims.registry import checkers
 from calming.experiments.base import Experiment, Run
 from calming.precision import float64
+from calming.study.evidence import Evidence
 from calming.study.scenario import Scenario
 from calming.study.simulate import simulate
-
-Record = dict[str, Any]
-
-
-@dataclass
-class Evidence:
-    """Findings as plain records, labelled by `scenario`, `cell` and `n`, and rows by `claim`.
-
-    A finding about a whole sweep has the cell "sweep" and n = 0. `fits` counts solver runs.
-    """
-
-    rows: list[Record] = field(default_factory=list)
-    tables: dict[str, list[Record]] = field(default_factory=dict)
-    fits: int = 0
-
-    def add(self, claim: str, place: Record, finding: Finding) -> None:
-        if isinstance(finding, Row):
-            hypotheses = [
-                {"text": h.text, "limit": float(h.limit), "met": h.met_at(h.bracket.upper)}
-                | vars(h.bracket)
-                for h in finding.hypotheses
-            ]
-            self.rows.append({"claim": claim} | place | vars(finding) | {"hypotheses": hypotheses})
-            return
-        columns = np.broadcast_arrays(*map(np.atleast_1d, finding.columns.values()))
-        self.tables.setdefault(finding.name, []).extend(
-            place | dict(zip(finding.columns, values, strict=True))
-            for values in zip(*(column.tolist() for column in columns), strict=True)
-        )
 
 
 @float64
