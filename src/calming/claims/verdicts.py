@@ -33,10 +33,10 @@ def mean_and_error(values: Any, probability: np.ndarray | None = None) -> tuple[
 
 
 def _ratio(left: np.ndarray, right: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """left / right, or where the right side is within `slack` of 0: 0 if met, else infinite."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        unresolved = np.where(left <= right + slack, 0.0, np.inf)
-        return np.where(right > slack, left / right, unresolved)
+    """left / right, less the numerical error. Against a right side ≤ 0 it is 0 or infinite."""
+    resolved = np.sign(left) * np.maximum(np.abs(left) - slack, 0)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(right > 0, resolved / right, np.where(left <= right + slack, 0.0, np.inf))
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Judge:
         if not left.size:
             return self._row(part, right, False, "no replicate could be checked", **counts)
 
-        slack = error + rounding * (1 + np.abs(left))
+        slack = error + rounding + ROUNDING * np.abs(left)
         violations = int((left - slack > high).sum())
         unsure = ""
         if (inside & failed).any():
@@ -124,7 +124,7 @@ class Judge:
         `standard_error` is that of left − right, where both come from the same replicates.
         """
         right = Bracket.of(right)
-        slack = rounding * (1 + abs(left))
+        slack = rounding + ROUNDING * abs(left)
         lost = bool(np.any(np.logical_and(self.inside, self.failed)))
         violated = not lost and left - REFUTING_ERRORS * standard_error - slack > right.upper
         unsure = ""

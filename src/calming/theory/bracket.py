@@ -35,9 +35,15 @@ class Bracket:
 
     def __mul__(self, factor: Any) -> "Bracket":
         """The product with a non-negative number, array or bracket."""
-        return increasing(np.multiply, self, factor)
+        return increasing(_product, self, factor)
 
     __rmul__ = __mul__
+
+
+def _product(first: Any, second: Any) -> Any:
+    """An infinite end stands for a finite number without a bound, so times 0 it is 0."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where((first == 0) | (second == 0), 0.0, np.multiply(first, second))[()]
 
 
 def weakest(*brackets: Bracket) -> Knowledge:
