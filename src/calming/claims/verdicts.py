@@ -174,8 +174,8 @@ class Judge:
             **estimate,
         )
 
-    def _row(self, part: str, right: Bracket, violated: bool, unsure: str, **fields: Any) -> Row:
-        constants = weakest(right, *(h.bracket for h in self.hypotheses))
+    def _row(self, part: str, bound: Bracket, violated: bool, unsure: str, **fields: Any) -> Row:
+        constants = weakest(bound, *(h.bracket for h in self.hypotheses))
         unmet = [h.text for h in self.hypotheses if not h.met_at(h.bracket.lower)]
         unproved = [h.text for h in self.hypotheses if not h.met_at(h.bracket.upper)]
         verdict: Verdict = "inconclusive"
