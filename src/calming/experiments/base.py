@@ -19,6 +19,8 @@ class Experiment(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    name: str = ""
+    """In a sweep, labels the cell in place of all its settings but `n`."""
     n: NonNegativeInt = 0
     """The sample size, or 0 where there is none."""
     seed: NonNegativeInt = 0

@@ -166,6 +166,8 @@ class CalmedRegression(Experiment):
 
     def fit(self, data: Arrays) -> Arrays:
         """θ̃ over all of ℝᵖ, and M(θ̃)."""
+        if not data:
+            return {}
         refits = self._refit(self.mean_response + data["score"])
         return refits._asdict() | {"image": self.images(refits.estimate)}
 

@@ -2,10 +2,17 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    model_validator,
+)
 
 from calming.experiments.base import Arrays, Experiment
 from calming.experiments.population import TOLERANCE, population_maximiser
@@ -76,6 +83,12 @@ class Sls(Experiment):
     def guess(self) -> np.ndarray:
         """A point near v*."""
 
+    @model_validator(mode="after")
+    def _symmetric_metric(self) -> Self:
+        if isinstance(self.metric_scale, tuple) and self.metric not in ("diagonal", "identity"):
+            raise ValueError("metric_scale: a list needs the diagonal or the identity metric")
+        return self
+
     @cached_property
     def penalty_term(self) -> Term | None:
         return self.penalty.term(len(self.guess), self.n) if self.penalty else None
@@ -107,7 +120,8 @@ class Sls(Experiment):
         index = np.arange(len(self.guess))
         block = {"information": 0 * index, "blocks": index < self.target}.get(self.metric, index)
         full = np.eye(len(index)) if self.metric == "identity" else self.information
-        return power(full * np.equal.outer(block, block), 0.5) * self.metric_scale
+        same_block = np.equal.outer(block, block)
+        return power(full * same_block, 0.5) * same_block * self.metric_scale
 
     @cached_property
     def _refit(self) -> Refitter:

@@ -43,15 +43,19 @@ class Scenario(BaseModel):
         """The experiments by label, such as "n=100,p=3"."""
         design = {"seed": _entropy(self.seed, self.name) % 2**31}
         return {
-            ",".join(f"{key}={value}" for key, value in entry.items()): self.experiment_class(
-                **(design | self.settings | entry)
-            )
+            _label(entry): self.experiment_class(**(design | self.settings | entry))
             for entry in self.sweep
         }
 
     def stream(self, cell: str, tile: int) -> np.random.Generator:
         """The random numbers of one tile, whatever chunk or machine draws them."""
         return np.random.default_rng(_entropy(self.seed, self.name, cell, tile))
+
+
+def _label(entry: dict[str, Any]) -> str:
+    if "name" in entry:
+        return f"{entry['name']},n={entry['n']}" if "n" in entry else str(entry["name"])
+    return ",".join(f"{key}={value}" for key, value in entry.items())
 
 
 def _entropy(*key: int | str) -> int:

@@ -41,7 +41,7 @@ def _safe_c3(omega: float, rho: float) -> float:
 
 @dataclass(frozen=True)
 class Curvature:
-    """On Θ° of radius r₀: `omega` is ω⁺ of (4.10), and `bend` is N^(−1/2) of (4.11) for k = 2, 3."""
+    """On Θ° of radius r₀: `omega` is ω⁺ of (4.10), `bend` N^(−1/2) of (4.11) for k = 2, 3."""
 
     radius: float
     omega: Bracket
