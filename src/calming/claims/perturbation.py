@@ -53,11 +53,11 @@ def concentration(
 
 
 def second_order(judge: Judge, expansion: Expansion, omega: Bracket | Any) -> Iterator[Row]:
-    """(A.11) and (A.12). Corrected, Λ ≥ −ωa², and the square root holds κ²ω."""
+    """(A.11) and (A.12). Corrected, Λ ≥ −ωa², and 2√(κ²ω) replaces √(3ω)."""
     kappa2, size, printed = expansion.kappa2, expansion.size, judge.form == "printed"
     # Past κ²ω = 1 the bounds mean nothing: they are left huge rather than negative.
     inflation = increasing(lambda w: 1 / np.maximum(1 - kappa2 * w, 1e-12), omega)
-    root = increasing(lambda w: np.sqrt(3 * w * (1 if printed else kappa2)), omega)
+    root = increasing(lambda w: np.sqrt(w * (3 if printed else 4 * kappa2)), omega)
     floor = increasing(lambda w: w / (1 + kappa2 * np.minimum(w, 1e100)) if printed else w, omega)
     remainder = expansion.wilks_remainder
     yield value_bound(judge, "wilks-upper", expansion, remainder, inflation * omega * size**2, 1)

@@ -31,12 +31,17 @@ def regression_metric(jacobian: np.ndarray) -> np.ndarray:
     return power(jacobian.T @ jacobian / 2, 0.5)
 
 
-def _safe_c3(omega: float, rho: float) -> float:
-    if omega >= 1:
-        return np.inf
-    y = np.linspace(0, 1, 4001)
-    ky = y * np.sqrt((1 + omega) / (1 - omega))
-    return float(np.max((3 * 2**0.5 + min(rho, 1e100)) * ky**3 + 3 * ky**2 * np.sqrt(1 - y**2)))
+def safe_constant(order: int, omega: Any, rho: Any) -> Any:
+    """c₃′ or c₄′: Lemma C.7 with the √2 that Lemma C.6 omits, in the metric at θ*.
+
+    It is the largest a·yᵒʳᵈᵉʳ + b·yᵒʳᵈᵉʳ⁻¹√(1 − y²) over 0 ≤ y ≤ 1, and infinite unless ω⁺ < 1.
+    """
+    with np.errstate(all="ignore"):
+        stretch = np.sqrt(np.divide(1 + omega, 1 - omega))
+        a = ({3: 3 * 2**0.5, 4: 3 + 4 * 2**0.5}[order] + rho) * stretch**order
+        b = order * stretch ** (order - 1)
+        tangent = 2 * b / (order * a + np.sqrt((order * a) ** 2 + 4 * (order - 1) * b**2))
+        return np.where(omega < 1, (a + b * tangent) / (1 + tangent**2) ** (order / 2), np.inf)[()]
 
 
 @dataclass(frozen=True)
@@ -69,8 +74,8 @@ class Curvature:
 
     @property
     def corrected_tau3(self) -> Bracket:
-        """c₃′/√N, with the √2 that Lemma C.6 omits and the change from D(θ) to D(θ*)."""
-        return increasing(_safe_c3, self.omega, self.corrected_rho) * self.bend
+        """c₃′/√N."""
+        return increasing(safe_constant, 3, self.omega, self.corrected_rho) * self.bend
 
 
 @jax.jit
