@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from calming.experiments.base import Experiment
 
@@ -16,7 +16,7 @@ class Scenario(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    name: str
+    name: str = Field(pattern=r"^\w[\w.-]*$")
     description: str = ""
     experiment: str = Field(pattern=r"^\w+(\.\w+)+$")
     """The module under `calming.experiments` and the class, such as "glm.Glm"."""
@@ -30,6 +30,24 @@ class Scenario(BaseModel):
     """The replicates that are drawn from one random stream and fitted in one call."""
     seed: NonNegativeInt = 0
 
+    @field_validator("claims")
+    @classmethod
+    def _each_once(cls, claims: list[str]) -> list[str]:
+        return list(dict.fromkeys(claims))
+
+    @field_validator("sweep")
+    @classmethod
+    def _distinct(cls, sweep: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        labels = [label(entry) for entry in sweep]
+        if twice := [text for text in labels if labels.count(text) > 1]:
+            raise ValueError(f"two entries have the label {twice[0]!r}")
+        return sweep
+
+    @property
+    def draws(self) -> str:
+        """All that determines the replicates of a tile, as JSON."""
+        return json.dumps(self.model_dump(exclude={"description", "claims", "replicates"}))
+
     @property
     def tiles(self) -> range:
         return range(-(-self.replicates // self.tile))
@@ -39,20 +57,22 @@ class Scenario(BaseModel):
         module, _, name = self.experiment.rpartition(".")
         return getattr(import_module(f"calming.experiments.{module}"), name)
 
-    def cells(self) -> dict[str, Experiment]:
-        """The experiments by label, such as "n=100,p=3"."""
+    def cell(self, entry: dict[str, Any]) -> Experiment:
+        """The experiment of one entry of the sweep."""
         design = {"seed": _entropy(self.seed, self.name) % 2**31}
-        return {
-            _label(entry): self.experiment_class(**(design | self.settings | entry))
-            for entry in self.sweep
-        }
+        return self.experiment_class.model_validate(design | self.settings | entry)
+
+    def cells(self) -> dict[str, Experiment]:
+        """The experiments by label."""
+        return {label(entry): self.cell(entry) for entry in self.sweep}
 
     def stream(self, cell: str, tile: int) -> np.random.Generator:
         """The random numbers of one tile, whatever chunk or machine draws them."""
         return np.random.default_rng(_entropy(self.seed, self.name, cell, tile))
 
 
-def _label(entry: dict[str, Any]) -> str:
+def label(entry: dict[str, Any]) -> str:
+    """The name of a cell, such as "n=100,p=3"."""
     if "name" in entry:
         return f"{entry['name']},n={entry['n']}" if "n" in entry else str(entry["name"])
     return ",".join(f"{key}={value}" for key, value in entry.items())

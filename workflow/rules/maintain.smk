@@ -1,0 +1,37 @@
+rule publish:
+    input:
+        published_figures,
+    log:
+        "results/logs/publish.log",
+    """Refresh figures/ from the default study."""
+    localrule: True
+    conda:
+        CONDA_ENVIRONMENT
+    shell:
+        "(mkdir -p figures && rm -f figures/*.png figures/*.svg && find {input} "
+        "\\( -name '*.png' -o -name '*.svg' \\) -exec cp {{}} figures \\; ) 2> {log}"
+
+
+rule benchmark:
+    input:
+        script=ROOT / "benchmarks" / "{name}.py",
+        sources=sorted(ROOT.glob("src/calming/**/*.py")),
+    output:
+        touch("results/benchmarks/{name}.done"),
+    log:
+        "results/benchmarks/{name}.log",
+    """Time one benchmark with the machine to itself."""
+    localrule: True
+    conda:
+        CONDA_ENVIRONMENT
+    threads: workflow.cores
+    params:
+        python=sys.executable,
+        root=lambda wildcards, input: Path(input.script).parents[1],
+    shell:
+        "(cd {params.root:q} && {params.python:q} -m benchmarks.{wildcards.name}) 2>&1 | tee {log}"
+
+
+rule benchmarks:
+    input:
+        expand(rules.benchmark.output, name=benchmarks()),
