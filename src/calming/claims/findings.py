@@ -62,6 +62,8 @@ class Row:
     left: float = nan
     right: float = nan
     """With `left`, the two sides where the ratio is largest."""
+    worst: int = -1
+    """The replicate where it is largest, or −1 unless the bound is pathwise."""
     constant: float = nan
     """The stated factor of the right side. Times `max_ratio`, it is the least that would do."""
     oracle: bool = False

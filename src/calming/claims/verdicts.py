@@ -32,7 +32,7 @@ def mean_and_error(values: Any, probability: np.ndarray | None = None) -> tuple[
     return float(values.mean()), float(error)
 
 
-def _ratio(left: np.ndarray, right: np.ndarray, slack: np.ndarray) -> np.ndarray:
+def _ratio(left: Any, right: Any, slack: Any) -> np.ndarray:
     """left / right, less the numerical error. Against a right side ≤ 0 it is 0 or infinite."""
     resolved = np.sign(left) * np.maximum(np.abs(left) - slack, 0)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -104,6 +104,7 @@ class Judge:
             max_ratio=float(ratio[order[-1]]),
             left=float(left[order[-1]]),
             right=float(low[order[-1]]),
+            worst=int(np.flatnonzero(inside & ~failed)[order[-1]]),
             constant=constant,
             points=tuple(zip(left[sample].tolist(), low[sample].tolist(), strict=True)),
         )
