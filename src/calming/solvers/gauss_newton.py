@@ -22,12 +22,22 @@ _MOST_DAMPING = 1e8
 _ROUNDING = 64 * np.finfo(float).eps
 
 
+class Operator(Protocol):
+    """An information matrix that is too large to form."""
+
+    def diagonal(self) -> np.ndarray: ...
+
+    def damped_solve(self, diagonal: Any, vector: np.ndarray) -> np.ndarray | None:
+        """(matrix + diag(diagonal))⁻¹ vector, or None if the sum is not positive definite."""
+
+
 class Linearisation(NamedTuple):
     """The fit term, its gradient, and a semidefinite stand-in for minus its Hessian."""
 
     value: float
     gradient: np.ndarray
-    information: np.ndarray
+    information: Any
+    """An array or an `Operator`."""
 
 
 class Problem(Protocol):
@@ -166,7 +176,7 @@ def gauss_newton(
     for steps_left in range(max_steps, -1, -1):
         local = problem.linearise(theta)
         value = local.value - _penalty(theta, ridge, anchor)
-        if not all(np.isfinite(part).all() for part in local):
+        if not np.isfinite(np.r_[value, local.gradient, local.information.diagonal()]).all():
             return Solution(theta, value, np.inf, Status.NOT_FINITE)
         gradient = local.gradient - ridge * (theta - anchor)
         move = _solve(local.information, ridge + _ROUNDING * local.information.diagonal(), gradient)
@@ -184,8 +194,11 @@ def _penalty(theta: np.ndarray, ridge: np.ndarray | float, anchor: np.ndarray | 
     return 0.5 * float(np.sum(ridge * (theta - anchor) ** 2))
 
 
-def _solve(information: np.ndarray, diagonal: Any, vector: np.ndarray) -> np.ndarray | None:
-    """(information + diag(diagonal))⁻¹ vector, or None if the matrix is not positive definite."""
+def _solve(
+    information: np.ndarray | Operator, diagonal: Any, vector: np.ndarray
+) -> np.ndarray | None:
+    if not isinstance(information, np.ndarray):
+        return information.damped_solve(diagonal, vector)
     matrix = information.copy()
     matrix.flat[:: len(matrix) + 1] += diagonal
     try:
