@@ -51,6 +51,11 @@ def link(target: str, text: Inline = None) -> Block:
     return Block("link", {"target": target, "body": inline(target if text is None else text)})
 
 
+def anchor(label: str, text: Inline) -> Block:
+    """Text that links can point to."""
+    return Block("anchor", {"label": label, "body": inline(text)})
+
+
 def file_link(path: str, text: Inline) -> Block:
     """A link to a file, by its path from the report's folder."""
     return Block("file", {"path": path, "body": inline(text)})
@@ -73,9 +78,13 @@ def joined(parts: Iterable[Inline], separator: str = ", ") -> list[Inline]:
     return [piece for part in parts for piece in (separator, part)][1:]
 
 
-def heading(title: Inline, level: int = 2, label: str | None = None) -> Block:
-    """Level 1 is a chapter's title. Levels 1 and 2 are in the contents."""
-    return Block("heading", {"body": inline(title), "level": level, "label": label})
+def heading(title: Inline, level: int = 2, label: str | None = None, name: str = "") -> Block:
+    """Level 1 is a chapter's title, and levels 1 and 2 are in the contents.
+
+    `#see(label)` shows the heading's short `name`, or else its title.
+    """
+    name = name or (f"“{title}”" if isinstance(title, str) else "")
+    return Block("heading", {"body": inline(title), "level": level, "label": label, "name": name})
 
 
 def paragraph(source: str, /, **values: Inline) -> Block:

@@ -5,15 +5,19 @@ python -m calming.report.preview --text sections --scenario logistic --out previ
 
 import argparse
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib import rc_context
 
-from calming.report.blocks import Block, box, heading, paragraph
-from calming.report.chapters import available, chapters
+from calming.report.blocks import Block, bullets, markup, plain
+from calming.report.chapters import Section, available, chapters
+from calming.report.claim_pages import CAPTIONS, claim_page, statement
+from calming.report.errata import errata_chapter
 from calming.report.results import Results
+from calming.report.scoreboard import standing
 from calming.report.style import STYLE
-from calming.report.texts import FOLDER, read_texts
+from calming.report.texts import FOLDER, Texts, read_texts
 from calming.report.typeset import Document
 from calming.study.evidence import Result
 
@@ -27,6 +31,29 @@ def _run(name: str, preset: str, folder: Path) -> Result:
     result = Result(scenario, run_scenario(scenario), provenance())
     result.write(folder / f"{name}.json.gz")
     return result
+
+
+def _blocks(results: Results, texts: Texts, names: list[str]) -> Iterator[Block]:
+    """Claims without rows show their text alone. Only the named chapters are imported."""
+    chosen = chapters(names)
+    figures: dict[str, Section] = {
+        name: lambda _: ()
+        for text in texts.claims.values()
+        for name in text.figures
+        if name not in CAPTIONS
+    }
+    figures |= {name: f for chapter in chosen.values() for name, f in chapter.figures.items()}
+    for name, text in texts.claims.items():
+        if len(rows := results.rows[results.rows.claim == name]):
+            yield from claim_page(standing(name, text, rows), results, texts.errata, figures)
+        else:
+            yield from statement(name, text)
+            yield plain(markup(text.note), " ", markup(text.reason))
+    for name, chapter in chosen.items():
+        yield bullets(available(chapter.advice, results))
+        yield from chapter.blocks(results, f"chapter-{name}")
+    yield bullets(markup(erratum.instead) for erratum in texts.errata.values() if erratum.instead)
+    yield from errata_chapter(results, texts)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -47,17 +74,7 @@ def main(argv: list[str] | None = None) -> None:
     results = Results(map(Result.read, folder.glob("*.json.gz")))
     texts = read_texts(FOLDER / f"{name}.toml" for name in options.text)
     with rc_context(STYLE):
-        blocks: list[Block] = []
-        for name, entry in (texts.claims | texts.errata).items():
-            blocks.append(heading(name, 3, name))
-            blocks += [
-                box(paragraph(v))
-                for k, v in entry
-                if isinstance(v, str) and k not in ("title", "source")
-            ]
-        for name, chapter in chapters(options.chapter).items():
-            blocks += chapter.blocks(results, name)
-            blocks += [b for f in chapter.figures.values() for b in available(f, results)]
+        blocks = _blocks(results, texts, options.chapter)
         document = Document(blocks, options.out / "document", options.out / "figures")
     (options.out / "preview.html").write_bytes(document.compile("html"))
     pages = document.compile("png", ppi=90)

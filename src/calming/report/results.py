@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from calming.study.evidence import COLUMNS, Result
+from calming.study.evidence import COLUMNS, Result, is_paper_claim
+from calming.study.presets import entries
 
 
 class Absent(LookupError):
@@ -14,17 +16,42 @@ class Absent(LookupError):
 
 
 class Results:
-    """`rows` has the columns of claims.csv, and `scenarios` the scenarios that ran, by name."""
+    """`scenarios` are those that ran, by name, and `rows` has the columns of claims.csv.
+
+    It also has each row's `points`, and whether it was `simulated` or else enumerated or searched.
+    """
 
     def __init__(self, results: Iterable[Result]) -> None:
         self.files = sorted(results, key=lambda result: result.scenario.name)
         self.scenarios = {result.scenario.name: result.scenario for result in self.files}
         rows = [row for result in self.files for row in result.evidence.rows]
         self.rows = pd.DataFrame(rows, columns=[*COLUMNS, "points"])
+        drawn = [name for name, scenario in self.scenarios.items() if scenario.replicates]
+        self.rows["simulated"] = self.rows.scenario.isin(drawn)
         self._tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for result in self.files:
             for name, records in result.evidence.tables.items():
                 self._tables[name] += records
+
+    @property
+    def fits(self) -> int:
+        return sum(result.evidence.fits for result in self.files)
+
+    @property
+    def paper_rows(self) -> pd.DataFrame:
+        return self.rows[self.rows.claim.map(is_paper_claim).astype(bool)]
+
+    @cached_property
+    def _entries(self) -> dict[str, Any]:
+        return entries()
+
+    def shipped(self) -> "Results":
+        """Without the scenarios that the user added."""
+        return Results(result for result in self.files if result.scenario.name in self._entries)
+
+    def sweeps_as_shipped(self, name: str) -> bool:
+        """Whether a scenario ran the very cells of the default study."""
+        return self.scenarios[name].sweep == self._entries[name].get("sweep", [{}])
 
     def table(self, name: str, /, **equal: Any) -> pd.DataFrame:
         """The records of a table whose columns have the given values. `Absent` if there is none."""

@@ -43,6 +43,10 @@ class ClaimText(_Entry):
     figure: str | list[str] = "bound"
     expansion: bool = False
 
+    @property
+    def figures(self) -> list[str]:
+        return [self.figure] if isinstance(self.figure, str) else self.figure
+
 
 class Citation(_Entry):
     """The rows that show an erratum. Without a `form`, both forms are shown."""
@@ -55,6 +59,8 @@ class Citation(_Entry):
 
 
 class Erratum(_Entry):
+    """`instead` is one sentence for the first page, shown if the run reproduces the fault."""
+
     kind: Literal["false", "misprint", "gap", "condition", "withdrawn"]
     title: str
     claims: list[str] = []
@@ -62,6 +68,7 @@ class Erratum(_Entry):
     counterexample: str = ""
     correction: str = ""
     proof: str = ""
+    instead: str = ""
     note: str = ""
     evidence: list[Citation] = []
 
@@ -81,11 +88,16 @@ def read_texts(files: Iterable[Path] | None = None) -> Texts:
             raise ValueError(f"{file.name} repeats {', '.join(sorted(twice))}")
         claims |= texts.claims
         errata |= texts.errata
-    sections = list(SECTIONS)
     return Texts(
-        claims=dict(sorted(claims.items(), key=lambda item: sections.index(item[1].section))),
+        claims=dict(sorted(claims.items(), key=lambda item: _position(*item))),
         errata=dict(sorted(errata.items(), key=lambda item: _by_number(item[0]))),
     )
+
+
+def _position(claim: str, text: ClaimText) -> tuple[int, int, list[Any]]:
+    """Within a section, assumptions come first and asymptotic statements last."""
+    kind = ("assumption", "result", "asymptotic").index(text.kind)
+    return list(SECTIONS).index(text.section), kind, _by_number(claim.partition("-")[2])
 
 
 def _by_number(name: str) -> list[Any]:

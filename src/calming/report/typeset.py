@@ -12,8 +12,7 @@ from PIL import Image
 
 from calming.report.blocks import Block
 from calming.report.style import DPI, VERDICT_COLOURS, picture
-
-ASSETS = Path(__file__).with_name("assets")
+from calming.report.web import ASSETS, stylesheet
 
 
 class Document:
@@ -21,12 +20,17 @@ class Document:
 
     def __init__(self, blocks: Iterable[Block], folder: Path, figures: Path) -> None:
         self.folder, self.figures = folder, figures
-        shutil.copytree(ASSETS, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        figures.mkdir(parents=True, exist_ok=True)
+        for path in (folder, figures):
+            path.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(ASSETS / "report.typ", folder / "report.typ")
+        (folder / "report.css").write_text(stylesheet("report.css"), "utf-8")
         self._panels = 0
         self._markup: list[dict[str, Any]] = []
-        self._content = {"colours": VERDICT_COLOURS, "blocks": list(blocks)}
-        (folder / "content.json").write_text(json.dumps(self._content, default=self._encode))
+        blocks = list(blocks)
+        headings = [block.fields for block in blocks if block.kind == "heading"]
+        names = {h["label"]: h["name"] for h in headings if h["label"] and h["name"]}
+        content = {"colours": VERDICT_COLOURS, "names": names, "blocks": blocks}
+        (folder / "content.json").write_text(json.dumps(content, default=self._encode))
 
     def compile(self, format: Any, **options: Any) -> Any:
         """The bytes of "pdf" or "html", or those of each page as "png"."""

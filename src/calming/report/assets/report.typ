@@ -5,7 +5,7 @@
 #let tag(name, class, body) = html.elem(name, attrs: (class: class), body)
 
 #let see(name, ..words) = context {
-  let body = words.pos().at(0, default: name)
+  let body = words.pos().at(0, default: data.names.at(name, default: name))
   if query(label(name)).len() == 1 { link(label(name), body) } else { body }
 }
 
@@ -56,7 +56,7 @@
       } else { lines.push((item,)) }
     }
     for line in lines {
-      let scale = calc.min(1, 6.7 / line.map(i => i.inches).sum())
+      let scale = calc.min(if line.len() == 1 and line.first().inches > 5 { 1 } else { 0.88 }, 6.7 / line.map(i => i.inches).sum())
       grid(
         columns: line.len(),
         ..line.map(i => image(i.path, alt: i.alt, width: i.inches * scale * 1in)),
@@ -76,6 +76,8 @@
     let values = (see: see) + it.values.pairs().map(((k, v)) => (k, draw(v))).to-dict()
     eval(it.source, mode: "markup", scope: values)
   } else if it.kind == "link" { see(it.target, draw(it.body))
+  } else if it.kind == "anchor" { [#strong(draw(it.body))#label(it.label)]
+  } else if it.kind == "page" { either(() => pagebreak(weak: true), () => none)
   } else if it.kind == "file" { link(it.path, draw(it.body))
   } else if it.kind == "badge" { badge(it.verdict, draw(it.body))
   } else if it.kind == "code" { raw(it.text)
@@ -86,7 +88,7 @@
   } else if it.kind == "title" { title(draw(it.body))
   } else if it.kind == "contents" {
     either(
-      () => pagebreak(weak: true) + outline(depth: 2) + pagebreak(weak: true),
+      () => block(breakable: false, above: 2em, outline(depth: 2)),
       () => html.elem("div", attrs: (id: "contents"), outline(depth: 2)),
     )
   } else if it.kind == "heading" {
