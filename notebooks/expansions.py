@@ -83,6 +83,7 @@ for index, column in enumerate(["remainder", "printed bound", "corrected bound"]
     style.series(axes, successes, outcomes[column], index=index, label=column, **look)
 axes.set(xlabel="successes in 60 tosses", ylabel="standard errors", xticks=successes[::3])
 axes.legend()
+plt.show()
 
 # %% [markdown]
 # The rare samples with few successes lie above the printed bound and below the one with $9/8$.
@@ -121,6 +122,7 @@ axes.plot(law.theoretical, law.theoretical, color=style.BLACK, label="(σ²/2) �
 axes.plot(law.theoretical, 2 * law.theoretical, "--", color=style.RED, label="σ² χ²(2)")
 axes.set(xlabel="quantile of (σ²/2) χ²(2)", ylabel="quantile of the statistic")
 axes.legend()
+plt.show()
 
 # %% [markdown]
 # A set $\{\theta : 2\mathbb L(\tilde\theta) - 2\mathbb L(\theta) \le c\}$ therefore needs half of
@@ -135,4 +137,4 @@ print(f"{stats.chi2.cdf(2 * stats.chi2.ppf(0.95, 2), 2):.2%}")
 
 # %%
 wilks = pd.DataFrame(evidence.rows).query("part == 'wilks'")
-wilks[["form", "verdict", "reason", "max_ratio"]].round(4)
+wilks[["form", "verdict", "reason"]]

@@ -74,15 +74,16 @@ def _findings(
     )
 
 
-def _what_holds(by: dict[str, list[Standing]], total: int) -> Iterator[Block]:
+def _what_holds(by: dict[str, list[Standing]]) -> Iterator[Block]:
     held, mended = by["holds"], by["corrected"]
-    yield heading(f"What holds: {len(held)} of {count(total, 'claim')} as printed", 3)
+    also = f", and {len(mended)} once corrected" if mended else ""
+    yield heading(f"What holds: {count(len(held), 'claim')} as printed{also}", 3)
     if held:
-        yield plain(_named(held), ".")
+        yield plain(strong("As printed: "), _named(held), ".")
     if qualified := sum(bool(s.printed.caveats) for s in held):
         yield plain(f"The scoreboard qualifies {qualified} of these, as by searched constants.")
     if mended:
-        yield plain(strong(f"With a correction, {len(mended)} more: "), _named(mended), ".")
+        yield plain(strong("Once corrected: "), _named(mended), ".")
 
 
 def first_page(
@@ -92,7 +93,7 @@ def first_page(
     refuted = [s for s in standings if s.printed.verdict == "refuted"]
     findings = _findings(refuted, results, texts)
     if standings:
-        yield box(*_what_holds(by, len(standings)), tone="holds")
+        yield box(*_what_holds(by), tone="holds")
     if refuted:
         lines = [
             (
