@@ -1,0 +1,91 @@
+"""Predictions, and pointwise bands around them by the delta method."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from calming.inference.families import BERNOULLI, GAUSSIAN
+from calming.inference.likelihood import Likelihood, linearise
+from calming.inference.observations import Columns
+from calming.inference.optimum import Optimum, quantile
+from calming.inference.specification import read_predictors, read_sigma
+from calming.precision import float64
+from calming.solvers.least_squares import Tangent
+
+
+@jax.jit
+def _fitted(theta: Any, likelihood: Likelihood) -> Any:
+    return likelihood.fitted(theta)
+
+
+@float64
+def mean_at(theta: np.ndarray, likelihood: Likelihood) -> np.ndarray:
+    return np.array(_fitted(theta, likelihood))
+
+
+@float64
+def on_rows(likelihood: Likelihood, data: Any) -> Likelihood:
+    """The same mean on other rows, or on its own for None."""
+    if data is None:
+        return likelihood
+    columns = Columns(data)
+    values, shape = read_predictors(likelihood.mean.function, likelihood.mean.layout, columns)
+    shape = shape or max((shape[:1] for _, shape in columns.shapes), default=()) or (1,)
+    if len(shape) > 1:
+        raise ValueError(f"The model's values on these data have shape {shape}, not one per row.")
+    return replace(likelihood, data=values, n=shape[0], weights=None, smoother=None)
+
+
+def _stderr(optimum: Optimum, jacobian: np.ndarray) -> np.ndarray:
+    """Infinite for a prediction that depends on what the data leave undetermined."""
+    stderr = np.linalg.norm(jacobian[:, optimum.free] @ optimum.covariance_root(), axis=1)
+    tangent = Tangent(optimum.outcome.point.jacobian)
+    slopes = jacobian / tangent.lengths
+    unseen = np.linalg.norm(slopes @ tangent.right[tangent.rank :].T, axis=1)
+    return np.where(unseen > 1e-6 * np.linalg.norm(slopes, axis=1), np.inf, stderr)
+
+
+def _new_sigma(optimum: Optimum, data: Any, sigma: Any, n: int) -> Any:
+    weights = optimum.likelihood.weights
+    if sigma is not None:
+        return read_sigma(sigma, GAUSSIAN, Columns({} if data is None else data), n)
+    if weights is None:
+        return 1.0
+    if data is not None and np.ptp(weights):
+        raise ValueError("The fit has a sigma for each row, so give the new rows' `sigma` too.")
+    return 1 / (weights if data is None else weights[0])
+
+
+def _counts(mean: np.ndarray, stderr: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """Quantiles of a Poisson count whose mean has a gamma law with this standard deviation."""
+    from scipy.stats import nbinom
+
+    shape = np.clip(np.nan_to_num((mean / stderr) ** 2, nan=np.inf), 1e-9, 1e9)
+    return nbinom.ppf(tails, shape, shape / (shape + mean))
+
+
+@float64
+@np.errstate(divide="ignore", invalid="ignore")
+def band(optimum: Optimum, data: Any, level: float, kind: str, sigma: Any) -> pd.DataFrame:
+    if kind not in ("curve", "observation"):
+        raise ValueError(f"kind must be 'curve' or 'observation', not {kind!r}.")
+    likelihood = on_rows(optimum.likelihood, data)
+    family, cut = likelihood.family, quantile(level, optimum.noise_df) * np.array([[-1], [1]])
+    jacobian, mean = jax.device_get(linearise(optimum.theta, likelihood))
+    stderr, tails = _stderr(optimum, jacobian), np.array([[1 - level], [1 + level]]) / 2
+    if kind == "curve":
+        # On the scale of the canonical link, whose derivative is 1 / variance, it stays in range.
+        reach = np.where(stderr == 0, 0.0, stderr / np.asarray(family.variance(mean)))
+        ends = np.asarray(family.inverse_link(np.asarray(family.link(mean)) + cut * reach))
+    elif family is GAUSSIAN:
+        noise = optimum.noise * _new_sigma(optimum, data, sigma, len(mean))
+        ends = mean + cut * np.hypot(stderr, noise)
+    elif family is BERNOULLI:
+        ends = np.heaviside(tails - (1 - mean), 0.0)
+    else:
+        ends = _counts(mean, stderr, tails)
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    return pd.DataFrame({"estimate": mean, "lower": ends[0], "upper": ends[1]}, index)

@@ -1,0 +1,144 @@
+"""`calming.fit`: fit a formula or a JAX function to a user's data."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from calming.inference.families import BERNOULLI, GAUSSIAN
+from calming.inference.likelihood import linearise
+from calming.inference.notes import listing, warn
+from calming.inference.observations import Columns
+from calming.inference.optimum import Optimum
+from calming.inference.result import Fit
+from calming.inference.specification import Specification, specify
+from calming.models import smoothers
+from calming.precision import float64
+from calming.solvers.least_squares import Outcome, least_squares
+from calming.solvers.solution import Status
+
+
+@float64
+def fit(
+    model: str | Callable[[Any, Any], Any],
+    data: Any,
+    start: Mapping[str, Any],
+    *,
+    response: Any = None,
+    sigma: Any = None,
+    absolute_sigma: bool = False,
+    bounds: Mapping[str, tuple[Any, Any]] | None = None,
+    family: str = "gaussian",
+    penalty: Any = None,
+    smoother: Any = None,
+) -> Fit:
+    """Fit the mean of a response by (penalised) maximum likelihood.
+
+    Args:
+        model: a formula such as "y ~ a*exp(-b*x)", or a JAX function f(params, data).
+        data: a DataFrame or a mapping of columns. Rows with a missing value are dropped.
+        start: a starting value for each parameter.
+        response: the column or array to fit where no formula names it; "y" by default.
+        sigma: the responses' standard deviations, as a number, an array or a column's name.
+        absolute_sigma: whether `sigma` is known, rather than known up to a factor.
+        bounds: (lower, upper) by parameter, with None for no bound.
+        family: "gaussian", "bernoulli" or "poisson". The model is the mean in each.
+        penalty: what to subtract from the log-likelihood. A weight w, or weights by parameter,
+            for the ridge ½wθ²; a term from `calming.models.penalties`; or a function of `params`.
+        smoother: the q × n matrix S of Section 4.2.1, or "tangent" for the tangent space at a
+            first fit.
+
+    Bad input raises ValueError. A fit that fails is returned with `converged` false and NaN
+    estimates, and says why in `message` and in a `FitWarning`.
+    """
+    columns = Columns(data)
+    tangent = isinstance(smoother, str) and smoother == "tangent"
+    if tangent and family != GAUSSIAN.name:
+        raise ValueError(f"A smoother applies to the gaussian family, not to {family}.")
+    specification = specify(
+        model,
+        columns,
+        start,
+        response=response,
+        sigma=sigma,
+        absolute_sigma=absolute_sigma,
+        bounds=bounds,
+        family=family,
+        penalty=penalty,
+        smoother=None if tangent else smoother,
+    )
+    outcome = _solve(specification, columns)
+    if tangent and outcome.status == Status.CONVERGED:
+        likelihood, pilot = specification.likelihood, outcome.point.theta
+        jacobian = np.asarray(linearise(pilot, likelihood)[0])
+        likelihood = replace(likelihood, smoother=smoothers.tangent(likelihood.weigh(jacobian.T).T))
+        specification = replace(specification, likelihood=likelihood, start=pilot)
+        outcome = _solve(specification, columns)
+
+    optimum = Optimum(specification, outcome)
+    message = "The fit converged." if optimum.converged else _why_failed(optimum)
+    notes = (*([] if optimum.converged else [message]), *_cautions(optimum, columns))
+    warn(notes)
+    return Fit(optimum, message, notes)
+
+
+def _solve(specification: Specification, columns: Columns) -> Outcome:
+    start = specification.problem.at(specification.start)
+    if start.loss < np.inf:
+        return least_squares(specification.problem, start)
+    likelihood, remedy = specification.likelihood, "Choose another start."
+    jacobian, mean = jax.device_get(linearise(start.theta, likelihood))
+    deviance = np.asarray(likelihood.family.deviance(*jax.device_put((specification.y, mean))))
+    for fine, problem in (
+        (np.abs(mean) < 1e150, "the model is undefined or overflows"),
+        (np.isfinite(deviance), f"the model's {likelihood.family.name} mean rules out the data"),
+        (np.isfinite(jacobian).all(axis=1), "the model has no finite derivative"),
+    ):
+        marked = specification.kept.copy()
+        marked[specification.kept] = ~fine
+        columns.refuse(marked, f"At the start {problem}", remedy)
+    raise ValueError(f"At the start the likelihood or the penalty is not finite. {remedy}")
+
+
+def _why_failed(optimum: Optimum) -> str:
+    specification, outcome = optimum.specification, optimum.outcome
+    names = listing(specification.named(outcome.undetermined))
+    if outcome.status == Status.NO_FINITE_MAXIMISER:
+        cause = "There is no finite maximum likelihood estimate"
+        if specification.likelihood.family is BERNOULLI:
+            cause = "The data show separation, so there is no finite maximum likelihood estimate"
+        return (
+            f"{cause}: the fit only levels off as {names} move without limit or lose their effect."
+            " There are no standard errors or Wald intervals, but confint() gives what limits the"
+            " data set. A bound, a penalty or a simpler model would give an estimate."
+        )
+    if names:
+        return (
+            f"The fit failed: it stopped where small changes of {names} have no effect, or none of"
+            " their own. Start nearer the data's scale, and use a model that is smooth in them."
+        )
+    return (
+        f"The fit failed: it stopped about {outcome.error:.2g} standard errors short of a maximum."
+        " Try another start, and check that the model is smooth and defined near the answer."
+    )
+
+
+def _cautions(optimum: Optimum, columns: Columns) -> Iterator[str]:
+    specification, outcome = optimum.specification, optimum.outcome
+    if not specification.kept.all():
+        yield f"Dropped {columns.rows(~specification.kept)}, for missing values."
+    if not optimum.converged:
+        return
+    if names := specification.named(outcome.undetermined):
+        verb = "are not separately" if len(names) > 1 else "is not"
+        yield (
+            f"The model has rank {outcome.rank} of {len(specification.names)}: {listing(names)}"
+            f" {verb} identified. Other values fit equally well, and there is no finite standard"
+            " error."
+        )
+    if names := specification.named(optimum.on_bound):
+        yield f"The estimate of {listing(names)} is on a bound, where Wald intervals do not apply."
+    if np.isnan(optimum.noise):
+        yield "No degrees of freedom are left to estimate σ, so there are no standard errors."

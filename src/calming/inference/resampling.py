@@ -1,0 +1,142 @@
+"""Refits of a user's model to other responses, and the bootstrap built on them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from calming.inference.likelihood import Likelihood, log_likelihood
+from calming.inference.optimum import Optimum, tail_of
+from calming.precision import float64
+from calming.solvers.refit import Refitter
+from calming.solvers.solution import Refits, Status
+
+_CELLS_AT_ONCE = 4_000_000
+
+
+class Held(NamedTuple):
+    """A likelihood of the parameters at the indices `free`, with the others held at `theta`."""
+
+    likelihood: Likelihood
+    theta: Any
+    free: Any
+
+    def whole(self, part: Any) -> Any:
+        return jnp.asarray(self.theta).at[self.free].set(part)
+
+
+def _held_log_likelihood(part: Any, y: Any, held: Held) -> Any:
+    return log_likelihood(held.whole(part), y, held.likelihood)
+
+
+_score = jax.jit(jax.grad(log_likelihood))
+_values = jax.jit(jax.vmap(log_likelihood, (None, 0, None)))
+
+
+class Refitting:
+    """Refits around an estimate, of the `free` parameters, with each row observed `times` times."""
+
+    @float64
+    def __init__(self, optimum: Optimum, free: np.ndarray, times: int = 1) -> None:
+        specification, theta = optimum.specification, optimum.theta
+        likelihood = optimum.likelihood if times == 1 else optimum.likelihood.repeated(times)
+        lean = replace(likelihood, mean=likelihood.mean._replace(guarded=False))
+        # The guard is paid for only by models that meet a singularity.
+        if np.isfinite(np.asarray(_score(theta, specification.y, lean))).all():
+            likelihood = lean
+        self.likelihood, self.theta, self.free = likelihood, theta, free
+        if not free.any():
+            return
+        root = likelihood.information_root(optimum.outcome.point.triangle)[:, free]
+        information = root.T @ root
+        if times > 1:
+            data_root = optimum.expansion.data_root
+            data_root = root if data_root is None else data_root[:, free]
+            information += (times - 1) * data_root.T @ data_root
+        box = specification.lower[free], specification.upper[free]
+        self.refitter = Refitter(
+            log_likelihood if free.all() else _held_log_likelihood,
+            theta[free],
+            information,
+            likelihood if free.all() else Held(likelihood, theta, np.flatnonzero(free)),
+            # A perfect fit has no noise of its own to measure accuracy by.
+            noise=float(np.fmax(optimum.noise, 1e-8 * specification.problem.size)) or 1.0,
+            bounds=box if np.isfinite(box).any() else None,
+        )
+
+    @float64
+    def __call__(self, responses: Any) -> Refits:
+        if self.free.all():
+            return self.refitter(responses)
+        estimate = np.tile(self.theta, (len(responses), 1))
+        if not self.free.any():
+            value = np.asarray(_values(self.theta, responses, self.likelihood))
+            zeros = np.zeros(len(value))
+            return Refits(estimate, value, zeros, zeros.astype(np.int8), zeros.astype(bool))
+        refits = self.refitter(responses)
+        estimate[:, self.free] = refits.estimate
+        return refits._replace(estimate=estimate)
+
+
+def batches(replicates: int, n: int, purpose: str) -> Iterator[tuple[int, int]]:
+    """Equal shapes of bounded memory that hold at least this many replicates, with progress."""
+    from tqdm import tqdm
+
+    count = min(-(-replicates * n // _CELLS_AT_ONCE), replicates)
+    for _ in tqdm(range(count), purpose, delay=3, leave=False, disable=count == 1 or None):
+        yield -(-replicates // count), n
+
+
+def draw(
+    optimum: Optimum, rng: np.random.Generator, shape: tuple[int, int], times: int = 1
+) -> np.ndarray:
+    """Responses from the fitted model, each the mean of `times` observations."""
+    likelihood, mean = optimum.likelihood, optimum.linearised[1]
+    precision = times * likelihood.weigh(1 / optimum.noise) ** 2
+    return likelihood.family.draw(rng, mean, precision, shape)
+
+
+def _resample(optimum: Optimum, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    if optimum.specification.known_noise:
+        return draw(optimum, rng, shape)
+    _, mean, scale = optimum.linearised
+    residuals = optimum.pearson_residuals - optimum.pearson_residuals.mean()
+    # Each replicate has its own σ, as uncertain as the estimate is. That turns the percentiles
+    # of a linear model into Student's interval, where they would otherwise be too narrow.
+    noise = optimum.noise * np.sqrt(optimum.df / rng.chisquare(optimum.df, (shape[0], 1)))
+    return mean + noise * rng.choice(residuals / residuals.std(), shape) / scale
+
+
+def bootstrap(
+    optimum: Optimum, level: float, replicates: int, seed: int
+) -> tuple[np.ndarray, list[str]]:
+    """Percentile intervals as rows (lower, upper), and what the user should know about them."""
+    tail = tail_of(level)
+    if not (optimum.converged and optimum.noise > 0):
+        return optimum.wald(level), []
+    if replicates < (least := round(5 / tail)):
+        raise ValueError(f"A level of {level} needs at least {least} replicates.")
+    rng, refitting = np.random.default_rng(seed), Refitting(optimum, optimum.free)
+    shapes = batches(replicates, optimum.likelihood.n, "bootstrap")
+    parts = [refitting(_resample(optimum, rng, shape)) for shape in shapes]
+    refits = Refits(*map(np.concatenate, zip(*parts, strict=True)))
+    # A replicate that ran off lies where it was heading. Any other failure counts in both tails.
+    placed = (refits.converged | (refits.status == Status.NO_FINITE_MAXIMISER))[:, None]
+    lower, upper = optimum.specification.lower, optimum.specification.upper
+    ends = np.column_stack(
+        [
+            np.quantile(np.where(placed, refits.estimate, lower), tail, 0, method="lower"),
+            np.quantile(np.where(placed, refits.estimate, upper), 1 - tail, 0, method="higher"),
+        ]
+    )
+    lost = optimum.outcome.undetermined
+    ends[lost] = np.column_stack([lower, upper])[lost]
+    failed = np.count_nonzero(~refits.converged)
+    note = (
+        f"{failed} of {len(placed)} bootstrap refits found no maximum, so these intervals are"
+        " unreliable; prefer the Wilks intervals."
+    )
+    return ends, [note] * int(failed > 0.2 * tail * len(placed))
