@@ -23,6 +23,7 @@ from calming.study.errors import StudyError
 
 FORMAT = 1
 _HEADER = "header.json"
+_FAULTS = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def staging(path: Path) -> Iterator[Path]:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+    except _FAULTS as error:
         raise StudyError(
             f"{path} is damaged or unreadable ({error}). Delete it and run again."
         ) from error
@@ -90,7 +91,7 @@ def write_chunk(path: Path, header: dict[str, Any]) -> Iterator["Chunk"]:
     """Open a chunk to add its cells one by one. `header` is stored as it is at the end."""
     with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
         yield Chunk(path, archive)
-        archive.writestr(_HEADER, _encode(header))
+        archive.writestr(_HEADER, _encode(header | {"arrays": archive.namelist()}))
 
 
 @contextmanager
@@ -98,9 +99,7 @@ def read_chunk(path: Path) -> Iterator["Chunk"]:
     with _reading(path):
         archive = zipfile.ZipFile(path)
     with archive:
-        chunk = Chunk(path, archive)
-        chunk.header()
-        yield chunk
+        yield Chunk(path, archive)
 
 
 class Chunk:
@@ -119,12 +118,13 @@ class Chunk:
                 np.save(member, array, allow_pickle=False)
 
     def __getitem__(self, cell: int) -> Arrays:
-        # Members are read whole, as only that verifies their checksums.
+        # No checksum covers the zip's own list of names, nor a member that is read in part.
+        names = self.header()["arrays"]
         with _reading(self._path):
             return {
                 name.removeprefix(f"{cell}/").removesuffix(".npy"): np.load(
                     io.BytesIO(self._archive.read(name))
                 )
-                for name in self._archive.namelist()
+                for name in names
                 if name.startswith(f"{cell}/")
             }

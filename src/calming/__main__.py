@@ -1,0 +1,5 @@
+import sys
+
+from calming.cli import main
+
+sys.exit(main())
