@@ -25,7 +25,6 @@ lint: setup
 	$(BIN)/python -m snakemake --lint
 
 lock: setup
-	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 

@@ -83,14 +83,3 @@ def test_objects_are_never_pickled(tmp_path):
     ):
         c[0] = {"objects": np.array([object()])}
     assert not list(tmp_path.iterdir())
-
-
-def test_staged_files_appear_only_after_success(tmp_path):
-    with pytest.raises(RuntimeError), storage.staging(tmp_path / "a.html") as path:
-        path.write_text("half")
-        raise RuntimeError
-    assert not list(tmp_path.iterdir())
-    with storage.staging(tmp_path / "a.html") as path:
-        path.write_text("whole")
-        path.with_suffix(".ipynb").write_text("beside")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.html", "a.ipynb"]

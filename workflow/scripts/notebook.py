@@ -5,9 +5,8 @@ from calming.report.notebooks import execute
 from calming.compilation import cache_settings
 from calming.study.jobs import job
 from calming.study.layout import COMPILED
-from calming.study.storage import staging
 
-with job() as args, staging(args.output[0]) as html:
+with job() as args:
     os.environ["CALMING_PRESET"] = args.plan.study["preset"]
     os.environ |= {name.upper(): str(value) for name, value in cache_settings(COMPILED).items()}
-    execute(args.input[0], html)
+    execute(args.input[0], args.output[0])

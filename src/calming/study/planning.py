@@ -78,15 +78,14 @@ def make_task(scenario: Scenario, config: Config, device: Device, sources: Sourc
     )
 
 
-def _notebook_digest(script: Path, preset: str, sources: Sources) -> str:
+def _notebook_digest(script: Path, preset: str, sources: Sources, assets: str) -> str:
     roots = ["calming.report.notebooks", *sources.parse(script).imports]
     shipped = ""
     if "calming.study.presets" in sources.closure(sources.parse(script).imports):
         # It may run any scenario, whose modules are imported by name.
         roots += sources.under("calming.experiments", "calming.claims")
         shipped = folder_digest(WORKFLOW / "config" / "scenarios")
-    data = [file_digest(p) for p in sorted(script.parent.glob("*.*")) if p.suffix != ".py"]
-    return digest(file_digest(script), data, preset, versions(), sources.digest(roots), shipped)
+    return digest(file_digest(script), preset, versions(), sources.digest(roots), shipped, assets)
 
 
 def make_plan(config: Config, device: Device = "cpu", package: Path = PACKAGE) -> Plan:
@@ -98,7 +97,8 @@ def make_plan(config: Config, device: Device = "cpu", package: Path = PACKAGE) -
     }
     whole = config["notebooks"] and not config["claims"] and not config["only"]
     scripts = sorted((ROOT / "notebooks").glob("*.py")) if whole else []
-    notebooks = {s.stem: _notebook_digest(s, config["preset"], sources) for s in scripts}
+    assets = folder_digest(package / "report" / "assets")
+    notebooks = {s.stem: _notebook_digest(s, config["preset"], sources, assets) for s in scripts}
     table = digest([task.evidence for task in tasks.values()])
     report = digest(
         table,

@@ -7,7 +7,6 @@ import gzip
 import io
 import json
 import os
-import tempfile
 import uuid
 import zipfile
 import zlib
@@ -44,15 +43,6 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         ) from error
     finally:
         partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def staging(path: Path) -> Iterator[Path]:
-    """For a writer that takes a name. What it puts beside that is moved into place, `path` last."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        yield Path(folder, path.name)
-        for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
-            file.replace(path.with_name(file.name))
 
 
 @contextmanager
