@@ -1,8 +1,7 @@
 import os
 
-from calming.report.notebooks import execute
-
 from calming.compilation import cache_settings
+from calming.report.notebooks import execute
 from calming.study.jobs import job
 from calming.study.layout import COMPILED
 

@@ -3,7 +3,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from calming.report.render import render
-
 from calming.study.evidence import Result
 from calming.study.jobs import job
 from calming.study.layout import RESULTS
