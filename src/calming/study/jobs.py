@@ -4,6 +4,7 @@ This module imports no NumPy, so that a process can read `ONE_THREAD` before its
 """
 
 import argparse
+import gc
 import os
 import sys
 import threading
@@ -61,6 +62,8 @@ def job() -> Iterator[argparse.Namespace]:
         if isinstance(error, OSError):
             raise
         sys.exit(str(error))
+    # Collecting JAX's objects at exit would take a sixth of a short job's time.
+    gc.freeze()
 
 
 class Progress:
