@@ -1,40 +1,88 @@
-"""Many fits that share one factor of the information."""
+"""Many fits that share one centre and one factor of the information.
+
+Replicates go through three stages, each taking only what the one before has left: gradient steps
+from the Fisher expansion, Newton's method on the gathered stragglers, and the single fit.
+"""
 
 import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from calming.precision import float64
-from calming.solvers.single import maximise
-from calming.solvers.solution import Objective, Refits
+from calming.solvers import device, fusion, lanes, secant, second_order
+from calming.solvers.device import Machine
+from calming.solvers.footprint import Footprint, footprint, gradient_program
+from calming.solvers.single import MOST_FOR_HESSIAN, maximise, rules_for
+from calming.solvers.solution import Objective, Refits, Solution, Status
+
+_NEWTON_STEPS = 100
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _iterate(objective: Objective, centre: Any, factor: Any, ys: Any, shared: Any, aim: Any) -> Any:
-    solve = getattr(factor, "solve", None) or factor.__matmul__
+def _one_row(ys: Any) -> Any:
+    return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), ys)
 
-    def one(y: Any) -> Any:
-        def step(state: Any) -> Any:
-            theta, count, _, size, _ = state
-            value, slope = jax.value_and_grad(objective)(theta, y, shared)
-            move = solve(slope)
-            return theta + move, count + 1, size, jnp.sqrt(abs(move @ slope)), value
 
-        def going(state: Any) -> Any:
-            _, count, last, size, _ = state
-            return (count < 2) | (count < 60) & (size > aim) & (size < 0.9 * last)
+@functools.partial(
+    jax.jit, static_argnums=(0, 1, 2), compiler_options=device.QUICK_COMPILE | fusion.OPTIONS
+)
+def _refit_block(
+    objective: Objective, width: int, fuse: bool, task: lanes.Task, ys: Any, count: Any, shared: Any
+) -> Any:
+    def gradient(theta: Any, y: Any) -> Any:
+        if not fuse:
+            return jax.value_and_grad(objective)(theta, y, shared)
+        program = gradient_program(objective, theta, y, shared)
+        return fusion.fused(program.jaxpr, *jax.tree.leaves((theta, y, shared)))
 
-        theta, _, _, size, value = jax.lax.while_loop(going, step, (centre, 0, 0.0, 0.0, 0.0))
-        return theta, value, size
+    return lanes.refit_block(gradient, task, ys, count, width)
 
-    return jax.lax.map(one, ys)
+
+def _factor(information: Any, p: int) -> secant.Factor:
+    information = np.asarray(information, dtype=float)
+    if information.shape != (p, p):
+        raise ValueError(f"the information must be {p} × {p}, not of shape {information.shape}")
+    if not (np.isfinite(information).all() and (information.diagonal() > 0).all()):
+        raise ValueError("the information at the centre must be finite, with a positive diagonal")
+    scale = np.outer(*[np.sqrt(information.diagonal())] * 2)
+    spectrum, axes = np.linalg.eigh(information / scale)
+    if spectrum[0] < -1e-8:
+        raise ValueError("the information has a negative eigenvalue: the centre is no maximum")
+    # Along a flat direction gradient steps give up, and Newton's method then judges the replicate.
+    spectrum = np.maximum(spectrum, 1e-15 * p)
+    return secant.Factor(axes * spectrum @ axes.T * scale, axes / spectrum @ axes.T / scale)
+
+
+def _replicates(ys: Any, on_host: bool) -> tuple[Any, int]:
+    """The data in float64, but for whole numbers, which may be indices; and how many there are."""
+
+    def convert(leaf: Any) -> Any:
+        leaf = leaf if isinstance(leaf, jax.Array) and not on_host else np.asarray(leaf)
+        return leaf.astype(float, copy=False) if leaf.dtype.kind == "f" else leaf
+
+    ys = jax.tree.map(convert, ys)
+    shapes = [leaf.shape for leaf in jax.tree.leaves(ys)]
+    if len({shape[:1] for shape in shapes}) != 1 or not shapes[0]:
+        raise ValueError(f"the data need one row for each replicate, but have the shapes {shapes}")
+    return ys, shapes[0][0]
+
+
+def _rows(ys: Any, index: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf[index], ys)
 
 
 class Refitter:
-    """Maximises L(θ, y, shared) for many y, starting from the Fisher expansion at `centre`."""
+    """Maximises L(θ, y, shared) for many y, each from the Fisher expansion at `centre`.
+
+    `information` is F at the centre: a matrix, or a JAX pytree with a linear `solve(vector)`.
+    A standard error is `noise`·F^(−1/2), and `tolerance` is in those units. Where rounding keeps a
+    fit from the tolerance it has still converged, and its `error` says how close it is.
+
+    `fallback(start, y)` replaces the two later stages, for a model that knows a better way.
+    """
 
     @float64
     def __init__(
@@ -47,30 +95,133 @@ class Refitter:
         noise: float = 1.0,
         tolerance: float = 1e-6,
         bounds: tuple[Any, Any] | None = None,
+        fallback: Callable[[np.ndarray, Any], Solution] | None = None,
+        machine: Machine | None = None,
     ) -> None:
-        self._objective, self._centre = objective, np.asarray(centre, dtype=float)
-        self._factor = information if hasattr(information, "solve") else np.linalg.inv(information)
-        self._shared, self._noise = jax.device_put(shared), noise
-        self._tolerance, self._bounds = tolerance, bounds
+        if not tolerance >= 0:
+            raise ValueError(f"tolerance must not be negative, and is {tolerance}")
+        self._objective, self._fallback = objective, fallback
+        self._machine = machine or device.machine()
+        self._rules = rules = rules_for(centre, noise, bounds, float(tolerance), _NEWTON_STEPS)
+        self._bounded = np.isfinite([rules.lower, rules.upper]).any()
+        self._resolution = 0.0
+        if not hasattr(information, "solve"):
+            information = _factor(information, len(rules.origin))
+            size = np.sqrt(information.information.diagonal() @ rules.origin**2)
+            self._resolution = float(np.finfo(float).eps * size / noise)
+        aim = max(rules.tolerance - self._resolution, self._resolution)
+        task = lanes.Task(rules.origin, information, rules.noise, aim)
+        self._task, self._shared = jax.device_put((task, shared), self._machine.device)
+        self._costs: dict[Any, Footprint] = {}
 
     @float64
     def __call__(self, ys: Any) -> Refits:
-        aim = self._tolerance * self._noise
-        found = _iterate(self._objective, self._centre, self._factor, ys, self._shared, aim)
-        estimate, value, size = (np.array(part) for part in found)
-        error = size / self._noise
-        lower, upper = self._bounds or (-np.inf, np.inf)
-        inside = ((estimate >= lower) & (estimate <= upper)).all(axis=1)
-        fell_back = ~(inside & (error <= max(self._tolerance, 1e-9)))
-        status = np.zeros(len(error), np.int8)
-        for row in np.flatnonzero(fell_back):
-            y = jax.tree.map(lambda leaf, row=row: leaf[row], ys)
-            estimate[row], value[row], error[row], status[row] = maximise(
-                self._objective,
-                self._centre,
-                y,
-                self._shared,
-                noise=self._noise,
-                bounds=self._bounds,
+        """Refit each row of `ys`, an array or a pytree of arrays."""
+        ys, count = _replicates(ys, on_host=not self._machine.wide)
+        refits = Refits(
+            estimate=np.empty((count, len(self._rules.origin))),
+            value=np.empty(count),
+            error=np.empty(count),
+            status=np.zeros(count, dtype=np.int8),
+            fell_back=np.empty(count, dtype=bool),
+        )
+        if count:
+            self._take_gradient_steps(ys, refits)
+        stragglers = np.flatnonzero(refits.fell_back)
+        if (
+            len(stragglers)
+            and self._fallback is None
+            and refits.estimate.shape[1] <= MOST_FOR_HESSIAN
+        ):
+            self._take_newton_steps(ys, refits, stragglers)
+            stragglers = np.flatnonzero(refits.status == Status.STALLED)
+        self._in_parallel(functools.partial(self._fit_alone, ys, refits), stragglers)
+        return refits
+
+    def _in_parallel(self, work: Callable[[Any], None], items: Sequence[Any] | np.ndarray) -> None:
+        @float64
+        def run(item: Any) -> None:
+            with jax.default_device(self._machine.device):
+                work(item)
+
+        if self._machine.threads == 1 or len(items) < 2:
+            for item in items:
+                run(item)
+            return
+        with ThreadPoolExecutor(self._machine.threads) as pool:
+            list(pool.map(run, items))
+
+    def _cost(self, ys: Any) -> Footprint:
+        row = _one_row(ys)
+        key = tuple(jax.tree.leaves(row))
+        if key not in self._costs:
+            program = gradient_program(self._objective, self._task.centre, row, self._shared)
+            self._costs[key] = footprint(program)
+        return self._costs[key]
+
+    def _take_gradient_steps(self, ys: Any, refits: Refits) -> None:
+        count, p = refits.estimate.shape
+        state = lanes.state_bytes(p)
+        width, capacity = device.layout(self._machine, self._cost(ys), state, count)
+        rules, fuse = self._rules, not self._machine.wide
+
+        def refit(first: int) -> None:
+            rows = slice(first, min(first + capacity, count))
+            size, block = rows.stop - first, device.padded(_rows(ys, rows), capacity)
+            packed = _refit_block(
+                self._objective, width, fuse, self._task, block, size, self._shared
             )
-        return Refits(estimate, value, error, status, fell_back)
+            packed = np.asarray(packed)[:size]
+            estimate, error = packed[:, :p], packed[:, p + 1]
+            failed = np.isinf(error)
+            if self._bounded:
+                failed |= ((estimate < rules.lower) | (estimate > rules.upper)).any(axis=1)
+            refits.estimate[rows], refits.value[rows] = estimate, packed[:, p]
+            refits.error[rows], refits.fell_back[rows] = error + self._resolution, failed
+
+        self._in_parallel(refit, range(0, count, capacity))
+
+    def _starts(self, reached: np.ndarray) -> np.ndarray:
+        """Where gradient steps ended, or else where the way there meets a bound."""
+        rules = self._rules
+        if not self._bounded:
+            return reached
+        inside = np.clip(reached, rules.lower, rules.upper)
+        # L may be singular on a bound, so a search starts just short of it.
+        return np.where(inside == reached, reached, inside + (rules.origin - inside) / 16)
+
+    def _take_newton_steps(self, ys: Any, refits: Refits, stragglers: np.ndarray) -> None:
+        p, where = refits.estimate.shape[1], self._machine
+        capacity = second_order.host_capacity(p, ys)
+        if where.wide:
+            room = where.memory / (p * self._cost(ys).bytes + 8 * 32 * p * p)
+            # Sizes in powers of 16 keep the compilations few.
+            capacity = min(device.power_of_two(room), 16 ** -(-len(stragglers).bit_length() // 4))
+
+        def search(first: int) -> None:
+            rows = stragglers[first : first + capacity]
+            taken = device.padded(rows, capacity) if where.wide else rows
+            starts, block = self._starts(refits.estimate[taken]), _rows(ys, taken)
+            if where.wide:
+                found = second_order.search_on_device(
+                    self._objective, starts, block, self._shared, self._rules
+                )
+            else:
+                derivatives = second_order.Derivatives(self._objective, p, block, self._shared)
+                found = second_order.search_on_host(derivatives, starts, self._rules)
+            for whole, part in zip(refits, found, strict=False):
+                whole[rows] = np.asarray(part)[: len(rows)]
+
+        self._in_parallel(search, range(0, len(stragglers), capacity))
+
+    def _fit_alone(self, ys: Any, refits: Refits, row: int) -> None:
+        y, rules = _rows(ys, row), self._rules
+        if self._fallback is not None:
+            solution = self._fallback(self._starts(refits.estimate[row].copy()), y)
+        else:
+            box = rules.lower, rules.upper
+            solution = maximise(
+                self._objective, rules.origin, y, self._shared, noise=rules.noise, bounds=box
+            )
+        for whole, part in zip(refits, solution, strict=False):
+            whole[row] = part

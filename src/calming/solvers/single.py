@@ -7,17 +7,84 @@ import jax
 import numpy as np
 
 from calming.precision import float64
+from calming.solvers.hessian_free import maximise_hessian_free
+from calming.solvers.newton import Local, Rules
+from calming.solvers.second_order import Derivatives, search_on_host
 from calming.solvers.solution import Objective, Solution, Status
 
+MOST_FOR_HESSIAN = 1000
+"""The largest p for which a Hessian is formed."""
+_NEWTON_STEPS = 200
+_RESCALINGS = 8
+_FIRST_ROW = np.zeros(1, dtype=int)
 
-@functools.partial(jax.jit, static_argnums=0)
-def _expand(objective: Objective, theta: Any, y: Any, shared: Any) -> Any:
-    def gradient(theta: Any) -> Any:
-        value, slope = jax.value_and_grad(objective)(theta, y, shared)
-        return slope, (value, slope)
 
-    hessian, (value, slope) = jax.jacfwd(gradient, has_aux=True)(theta)
-    return value, slope, -hessian
+def rules_for(
+    origin: Any, noise: float, bounds: tuple[Any, Any] | None, tolerance: float, most_steps: int
+) -> Rules:
+    """The solvers' common arguments, checked. The origin is moved inside the bounds."""
+    origin = np.asarray(origin, dtype=float)
+    if origin.ndim != 1 or not origin.size:
+        raise ValueError(f"the parameter must be a vector, not an array of shape {origin.shape}")
+    if not 0 < noise < np.inf:
+        raise ValueError(f"noise must be positive and finite, not {noise}")
+    lower, upper = (
+        np.full(origin.shape, bound, dtype=float)
+        for bound in ((-np.inf, np.inf) if bounds is None else bounds)
+    )
+    if not (lower <= upper).all():
+        raise ValueError(f"each lower bound must be at most its upper bound: {lower} and {upper}")
+    return Rules(np.clip(origin, lower, upper), lower, upper, float(noise), tolerance, most_steps)
+
+
+def _newton(derivatives: Derivatives, start: np.ndarray, rules: Rules) -> Solution:
+    estimate, value, error, status = search_on_host(derivatives, start[None], rules)
+    return Solution(estimate[0], float(value[0]), float(error[0]), Status(status[0]))
+
+
+def _scipy_stage(
+    derivatives: Derivatives, start: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, bool]:
+    """Some steps of SciPy's, in units of the curvature at `start`, and whether they sufficed."""
+    from scipy.optimize import Bounds, minimize
+
+    def expand(theta: np.ndarray) -> Local:
+        return Local(*(part[0] for part in derivatives(theta[None], _FIRST_ROW)))
+
+    first = expand(start)
+    root = np.sqrt(abs(first.information.diagonal()))
+    unit = np.where(root > 0, rules.noise / root, np.where(start == 0, 1, abs(start)))
+    wall = 1 + (abs(first.value) - first.value) / rules.noise**2
+
+    def place(offset: np.ndarray) -> np.ndarray:
+        return np.clip(start + unit * offset, rules.lower, rules.upper)
+
+    @functools.lru_cache(maxsize=2)
+    def loss(offset: tuple[float, ...]) -> tuple[float, np.ndarray, np.ndarray]:
+        value, slope, information = expand(place(np.array(offset)))
+        scaled = unit / rules.noise
+        parts = (
+            -value / rules.noise**2,
+            -slope * scaled / rules.noise,
+            scaled * information * scaled[:, None],
+        )
+        # SciPy backs away from a high value, and gives up on one that is not finite.
+        usable = all((abs(part) < 1e100).all() for part in parts)
+        return parts if usable else (wall, 0 * start, np.eye(len(start)))
+
+    method: dict[str, Any]
+    if np.isfinite([rules.lower, rules.upper]).any():
+        box = Bounds((rules.lower - start) / unit, (rules.upper - start) / unit)
+        method = {"method": "L-BFGS-B", "bounds": box, "options": {"maxiter": 100, "gtol": 1e-3}}
+    else:
+        options = {"maxiter": 50, "gtol": 1e-3, "max_trust_radius": np.inf}
+        method = {
+            "method": "trust-exact",
+            "hess": lambda at: loss(tuple(at))[2],
+            "options": options,
+        }
+    found = minimize(lambda at: loss(tuple(at))[:2], 0 * start, jac=True, **method)
+    return place(found.x), found.success or not found.x.any()
 
 
 @float64
@@ -30,39 +97,32 @@ def maximise(
     noise: float = 1.0,
     bounds: tuple[Any, Any] | None = None,
 ) -> Solution:
-    """Maximise L(θ, y, shared) from `start`."""
-    lower, upper = bounds or (-np.inf, np.inf)
-    theta = np.clip(np.asarray(start, dtype=float), lower, upper)
-    y, shared = jax.device_put((y, shared))
+    """A local maximum of L(θ, y, shared), to rounding level, whatever the units of θ.
 
-    def expand(theta: np.ndarray) -> list[np.ndarray]:
-        return [np.asarray(part) for part in _expand(objective, theta, y, shared)]
+    Newton's method decides the status. Where it finds no maximum from `start`, SciPy's trust
+    region takes another way from there, and Newton's method finishes that too. Only a strict
+    maximum has `CONVERGED`: on a saddle or a flat ridge the fit has `STALLED`.
 
-    local, error, last = expand(theta), np.inf, np.inf
-    if not all(np.isfinite(part).all() for part in local):
-        return Solution(theta, float(local[0]), np.inf, Status.NOT_FINITE)
-    for _ in range(200):
-        value, slope, information = local
-        free = ~((theta <= lower) & (slope < 0) | (theta >= upper) & (slope > 0))
-        information = np.where(np.outer(free, free), information, np.eye(len(theta)))
-        scale = np.sqrt(np.abs(information.diagonal())) + 1e-150
-        spectrum, axes = np.linalg.eigh(information / np.outer(scale, scale))
-        step = axes @ (axes.T @ (free * slope / scale) / (np.abs(spectrum) + 1e-15)) / scale
-        last, error = error, float(np.sqrt(abs(step @ (free * slope)))) / noise
-        if error < 1e-13 or last / 2 < error < 1e-7:
-            if 0.3 * last < error < 0.8 * last and error < 1e-10:
-                return Solution(theta, float(value), np.inf, Status.NO_FINITE_MAXIMISER)
-            status = Status.CONVERGED if spectrum[0] > 0 else Status.STALLED
-            return Solution(theta, float(value), error, status)
-        if error < 1e-4 and 0.55 * last < error < 0.66 * last:
-            return Solution(theta, float(value), np.inf, Status.NO_FINITE_MAXIMISER)
-        for halvings in range(50):
-            trial = np.clip(theta + step / 2**halvings, lower, upper)
-            local = expand(trial)
-            finite = all(np.isfinite(part).all() for part in local)
-            if finite and (local[0] >= value or error < 1e-3):
-                break
-        else:
+    A standard error is `noise`·F^(−1/2). `bounds` are the lower and the upper ones.
+    """
+    rules = rules_for(start, noise, bounds, 0.0, _NEWTON_STEPS)
+    p = len(rules.origin)
+    if p > MOST_FOR_HESSIAN:
+        return maximise_hessian_free(objective, y, shared, rules)
+    ys = jax.tree.map(lambda leaf: np.asarray(leaf)[None], y)
+    derivatives = Derivatives(objective, p, ys, shared)
+    direct = _newton(derivatives, rules.origin, rules)
+    if direct.status in (Status.CONVERGED, Status.NOT_FINITE):
+        return direct
+
+    theta = rules.origin
+    for _ in range(_RESCALINGS):
+        with np.errstate(all="ignore"):
+            theta, arrived = _scipy_stage(derivatives, theta, rules)
+        if arrived:
             break
-        theta = trial
-    return Solution(theta, float(value), error, Status.STALLED)
+    second = _newton(derivatives, theta, rules)
+    lead = (second.value - direct.value) / noise**2
+    # Between equals, a verdict beats a stall. A fit that ran off is overruled only from above.
+    decides = direct.status == Status.STALLED and second.status != Status.STALLED
+    return second if lead > 1e-6 or (decides and lead > -1e-6) else direct

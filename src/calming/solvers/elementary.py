@@ -1,0 +1,73 @@
+"""Elementary functions in plain float64 arithmetic, which a CPU evaluates many at a time.
+
+XLA calls the C library for these, one number at a time, and that stalls the whole loop around
+them. Each is accurate to a few roundings of its argument or its result, whichever is more.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+_MANTISSA_BITS = 52
+_ROOT_HALF = math.sqrt(0.5)
+_ARTANH = [2 / (2 * k + 1) for k in range(10)]
+_SINE = [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(11)]
+
+
+def _odd_series(coefficients: Sequence[float], x: Any) -> Any:
+    square, total = x * x, coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * square + coefficient
+    return x * total
+
+
+def _logarithm(x: Any, excess: Any = None) -> Any:
+    """log x = k log 2 + 2 artanh(f / (2 + f)), where x = 2ᵏ(1 + f). `excess` is x − 1 unrounded."""
+    bits = lax.bitcast_convert_type(x, jnp.int64)
+    k = (bits - np.float64(_ROOT_HALF).view(np.int64)) >> _MANTISSA_BITS
+    f = lax.bitcast_convert_type(bits - (k << _MANTISSA_BITS), jnp.float64) - 1
+    if excess is not None:
+        f = lax.select(k == 0, excess, f)
+    value = k.astype(jnp.int32) * math.log(2) + _odd_series(_ARTANH, f / (2 + f))
+    edge = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, jnp.inf, jnp.nan))
+    return jnp.where((x > 0) & (x < jnp.inf), value, edge)
+
+
+def log(x: Any) -> Any:
+    return _logarithm(x)
+
+
+def log1p(x: Any) -> Any:
+    return _logarithm(1 + x, x)
+
+
+def _parity(whole: Any) -> Any:
+    """(−1) to the power of a whole number."""
+    return 1 - 2 * (whole - 2 * jnp.floor(whole / 2))
+
+
+def power(base: Any, exponent: Any) -> Any:
+    sign = jnp.where(exponent == jnp.floor(exponent), _parity(exponent), jnp.nan)
+    value = jnp.exp(exponent * log(abs(base))) * jnp.where(base < 0, sign, 1)
+    return jnp.where((exponent == 0) | (base == 1), 1, value)
+
+
+def _half_turns(x: Any) -> tuple[Any, Any]:
+    """(−1)ᵏ and r, where x = π(k + r) and |r| ≤ ½."""
+    turns = x * (1 / math.pi)
+    whole = jnp.floor(turns + 0.5)
+    return _parity(whole), turns - whole
+
+
+def sin(x: Any) -> Any:
+    sign, rest = _half_turns(x)
+    return sign * _odd_series(_SINE, rest)
+
+
+def cos(x: Any) -> Any:
+    sign, rest = _half_turns(x)
+    return sign * _odd_series(_SINE, 0.5 - abs(rest))

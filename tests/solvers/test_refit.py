@@ -1,0 +1,280 @@
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import least_squares, lsq_linear
+from scipy.special import expit
+
+from calming.solvers import device
+from calming.solvers.refit import Refitter
+from calming.solvers.solution import Solution, Status
+
+X = np.linspace(0, 6, 25)
+TRUTH = np.array([1.0, 5.0, 2.0])
+ONE_THREAD = device.machine("cpu")._replace(threads=1)
+WIDE = ONE_THREAD._replace(wide=True, memory=2**21)
+
+
+def decay(theta, xp=np):
+    return theta[0] + theta[1] * xp.exp(-X / theta[2])
+
+
+def jacobian(theta):
+    return decay(theta[:, None, None] + 1e-30j * np.eye(3)[..., None]).imag.T / 1e-30
+
+
+def misfit(theta, y, units):
+    return -((y - decay(theta * units, jnp)) ** 2).sum() / 2
+
+
+INFORMATION = jacobian(TRUTH).T @ jacobian(TRUTH)
+
+
+def responses(sigma, count, seed=0):
+    return decay(TRUTH) + sigma * np.random.default_rng(seed).standard_normal((count, len(X)))
+
+
+def curve_refitter(sigma, units=1.0, **options):
+    units = units * np.ones(3)
+    information = INFORMATION * np.outer(units, units)
+    return Refitter(misfit, TRUTH / units, information, units, noise=sigma, **options)
+
+
+def minpack(y, start=TRUTH):
+    """Polished by Gauss-Newton steps, as MINPACK stops on values and so at half the digits."""
+    theta = least_squares(lambda t: decay(t) - y, start, jacobian, method="lm", ftol=1e-15).x
+    for _ in range(40):
+        theta = theta + np.linalg.lstsq(jacobian(theta), y - decay(theta))[0]
+    return theta
+
+
+def distances(found, expected, information, noise=1.0):
+    return np.linalg.norm((found - expected) @ np.linalg.cholesky(information), axis=1) / noise
+
+
+@pytest.mark.parametrize("sigma", [1e-3, 0.1, 0.4])
+def test_agrees_with_minpack_within_the_error_that_it_reports(sigma):
+    ys = responses(sigma, 100)
+    expected = np.array([minpack(y) for y in ys])
+    for tolerance in (1e-3, 1e-6, 1e-11):
+        refits = curve_refitter(sigma, tolerance=tolerance)(ys)
+        actual = distances(refits.estimate, expected, INFORMATION, sigma)
+        assert refits.converged.all()
+        assert not refits.fell_back.any()
+        assert refits.error.max() <= max(tolerance, 1e-13 / sigma)
+        assert (actual <= refits.error + 3e-15 / sigma).all()
+        values = [
+            -((y - decay(theta)) ** 2).sum() / 2 for y, theta in zip(ys, expected, strict=True)
+        ]
+        np.testing.assert_allclose(refits.value, values, rtol=max(tolerance**2, 1e-11))
+
+
+@given(st.lists(st.integers(-30, 30), min_size=3, max_size=3))
+def test_units_do_not_matter(powers):
+    units, ys = 10.0 ** np.array(powers), responses(0.2, 20)
+    found = curve_refitter(0.2, units)(ys).estimate * units
+    assert distances(found, curve_refitter(0.2)(ys).estimate, INFORMATION, 0.2).max() < 2e-6
+
+
+def shaky(theta, y, offset):
+    return -((y - (offset + jnp.sinh(theta))) ** 2).sum() / 2
+
+
+def test_the_rounding_floor_is_convergence_with_an_honest_error():
+    ys = 1e6 + 0.3 * np.random.default_rng(0).standard_normal((200, 2))
+    refits = Refitter(shaky, np.zeros(2), np.eye(2), 1e6, tolerance=1e-14)(ys)
+    actual = np.linalg.norm(refits.estimate - np.arcsinh(ys - 1e6), axis=1)
+    assert refits.converged.all()
+    assert refits.error.max() < 1e-8
+    assert actual.max() < 1e-9
+
+
+def logistic(theta, score, design):
+    return score @ theta - jnp.logaddexp(design @ theta, 0).sum()
+
+
+def logistic_problem(n, p, count):
+    rng = np.random.default_rng(p)
+    design, centre = rng.standard_normal((n, p)), rng.standard_normal(p) / p**0.5
+    mean = expit(design @ centre)
+    scores = (rng.random((count, n)) < mean) @ design
+    return design, centre, design.T * mean * (1 - mean) @ design, scores
+
+
+def scoring(design, theta, score):
+    for _ in range(12):
+        mean = expit(design @ theta)
+        theta = theta + np.linalg.solve(
+            design.T * mean * (1 - mean) @ design, score - mean @ design
+        )
+    return theta
+
+
+class Solver(NamedTuple):
+    inverse: np.ndarray
+
+    def solve(self, vector):
+        return self.inverse @ vector
+
+
+@pytest.mark.parametrize("as_operator", [False, True])
+def test_many_parameters_agree_with_fisher_scoring(as_operator):
+    design, centre, information, scores = logistic_problem(300, 30, 70)
+    factor = Solver(np.linalg.inv(information)) if as_operator else information
+    refits = Refitter(logistic, centre, factor, design, tolerance=1e-9)(scores)
+    expected = np.array([scoring(design, centre, score) for score in scores])
+    assert not refits.fell_back.any()
+    assert (distances(refits.estimate, expected, information) <= refits.error).all()
+    assert refits.error.max() <= 1e-9
+
+
+def binomial(theta, successes, trials):
+    return successes @ theta - trials * jnp.logaddexp(theta, 0).sum()
+
+
+@pytest.mark.parametrize("where", [ONE_THREAD, WIDE], ids=["narrow", "wide"])
+@pytest.mark.parametrize(("trials", "chance"), [(6, 0.5), (1, 0.01), (10, 0.001), (1000, 0.999)])
+def test_every_outcome_of_two_binomials_gets_its_status(trials, chance, where):
+    counts = np.clip([0, 1, 2, trials // 2, trials - 1, trials], 0, trials)
+    successes = np.stack(np.meshgrid(counts, counts), -1).reshape(-1, 2) * 1.0
+    centre = np.full(2, np.log(chance / (1 - chance)))
+    information = trials * chance * (1 - chance) * np.eye(2)
+    refits = Refitter(binomial, centre, information, 1.0 * trials, machine=where)(successes)
+    finite = (successes % trials > 0).all(axis=1)
+    expected = np.where(finite, Status.CONVERGED, Status.NO_FINITE_MAXIMISER)
+    np.testing.assert_array_equal(refits.status, expected)
+    np.testing.assert_allclose(expit(refits.estimate), successes / trials, atol=1e-6)
+    assert refits.fell_back[~finite].all()
+
+
+def linear(theta, y, design):
+    return -((y["response"] - design @ theta) ** 2 * y["weight"]).sum() / 2
+
+
+@pytest.mark.parametrize("where", [ONE_THREAD, WIDE], ids=["narrow", "wide"])
+def test_bounds_and_a_pytree_of_data(where):
+    rng = np.random.default_rng(0)
+    design, centre = rng.standard_normal((12, 3)) + 1, np.array([0.0, 0.2, 1.0])
+    ys = {"response": design @ centre + rng.standard_normal((60, 12))}
+    ys["weight"] = rng.integers(1, 3, (60, 12))
+    bounds = np.array([0, 0, -np.inf]), np.array([np.inf, 0.5, np.inf])
+    refits = Refitter(linear, centre, design.T @ design, design, bounds=bounds, machine=where)(ys)
+    expected = [
+        lsq_linear(design * root[:, None], y * root, bounds, "bvls").x
+        for y, root in zip(ys["response"], ys["weight"] ** 0.5, strict=True)
+    ]
+    assert refits.converged.all()
+    assert 0 < refits.fell_back.mean() < 1
+    np.testing.assert_allclose(refits.estimate, expected, atol=1e-6)
+
+
+def test_in_heavy_noise_every_success_is_a_maximum():
+    ys = responses(1.5, 300)
+    refits = curve_refitter(1.5)(ys)
+    assert refits.fell_back.mean() > 0.02
+    assert (refits.status == Status.STALLED).mean() < 0.01
+    for y, theta in zip(ys[refits.converged], refits.estimate[refits.converged], strict=True):
+        slopes = jacobian(theta) / np.linalg.norm(jacobian(theta), axis=0)
+        along = slopes @ np.linalg.lstsq(slopes, y - decay(theta), rcond=0)[0]
+        assert np.linalg.norm(along) < 1e-4
+
+
+def test_bad_data_spoil_their_own_replicate_only():
+    ys = responses(0.1, 200)
+    clean = curve_refitter(0.1)(ys)
+    ys[3, 0], ys[70, 5] = np.nan, np.inf
+    refits = curve_refitter(0.1)(ys)
+    np.testing.assert_array_equal(np.flatnonzero(refits.status == Status.NOT_FINITE), [3, 70])
+    good = refits.converged
+    np.testing.assert_array_equal(refits.estimate[good], clean.estimate[good])
+
+
+def test_a_model_can_bring_its_own_fallback():
+    ys = responses(0.1, 5)
+    ys[2, 0] = np.nan
+    own = Solution(np.arange(3.0), 7.0, 0.5, Status.STALLED)
+    refits = curve_refitter(0.1, fallback=lambda start, y: own)(ys)
+    np.testing.assert_array_equal(refits.status, [0, 0, Status.STALLED, 0, 0])
+    np.testing.assert_array_equal(refits.estimate[2], own.estimate)
+
+
+def assert_same_bits(left, right):
+    for one, other in zip(left, right, strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize("model", ["curve", "logistic"])
+def test_neither_threads_nor_company_change_a_bit(model):
+    def refit(ys, threads):
+        where = ONE_THREAD._replace(threads=threads)
+        if model == "curve":
+            return curve_refitter(0.8, machine=where)(ys)
+        return Refitter(logistic, centre, information, design, machine=where)(ys)
+
+    design, centre, information, scores = logistic_problem(300, 30, 1200)
+    ys = responses(0.8, 5000) if model == "curve" else scores
+    whole = refit(ys, 1)
+    assert_same_bits(refit(ys, 3), whole)
+    assert_same_bits(refit(ys[101:1002], 1), [part[101:1002] for part in whole])
+
+
+def test_another_refitter_and_another_count_compile_nothing(caplog):
+    assert curve_refitter(1.5)(responses(1.5, 100)).fell_back.any()
+    with jax.log_compiles():
+        assert curve_refitter(1.2, 10.0, tolerance=1e-9)(responses(1.2, 333, 1)).fell_back.any()
+    assert not caplog.records
+
+
+def test_wide_blocks_agree_with_narrow_ones():
+    ys = responses(0.4, 1500)
+    wide = curve_refitter(0.4, machine=WIDE)(jnp.asarray(ys, dtype="float32"))
+    narrow = curve_refitter(0.4)(ys.astype("float32"))
+    assert wide.converged.all()
+    assert distances(wide.estimate, narrow.estimate, INFORMATION, 0.4).max() < 2e-6
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("sigma", [0.1, 1.0])
+def test_a_gpu_agrees_with_the_cpu(sigma):
+    try:
+        card = device.machine("gpu")
+    except device.NoGpuError:
+        pytest.skip("there is no GPU")
+    ys = responses(sigma, 20_000)
+    on_gpu, on_cpu = (curve_refitter(sigma, machine=where)(ys) for where in (card, ONE_THREAD))
+    both = on_gpu.converged & on_cpu.converged
+    assert (on_gpu.status == on_cpu.status).mean() > 0.999
+    assert both.mean() > 0.95
+    assert (
+        np.quantile(distances(on_gpu.estimate, on_cpu.estimate, INFORMATION, sigma)[both], 0.999)
+        < 1e-5
+    )
+
+    design, centre, information, scores = logistic_problem(300, 30, 2000)
+    on_gpu, on_cpu = (
+        Refitter(logistic, centre, information, design, machine=where)(scores)
+        for where in (card, ONE_THREAD)
+    )
+    assert distances(on_gpu.estimate, on_cpu.estimate, information).max() < 1e-5
+
+
+def test_no_replicates():
+    assert curve_refitter(0.1)(responses(0.1, 0)).estimate.shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("information", "message"),
+    [(np.eye(2), "3 × 3"), (-np.eye(3), "positive diagonal"), (2 - np.eye(3), "no maximum")],
+)
+def test_a_wrong_information_is_named(information, message):
+    with pytest.raises(ValueError, match=message):
+        Refitter(misfit, TRUTH, information, np.ones(3))
+
+
+def test_data_of_unequal_length_are_named():
+    with pytest.raises(ValueError, match="one row for each replicate"):
+        curve_refitter(0.1)((np.ones((2, 25)), np.ones((3, 25))))
