@@ -80,10 +80,6 @@ class Network:
             return weights[..., :-1] @ features + weights[..., -1:]
         return weights @ features
 
-    def extended(self, features: Any) -> jax.Array:
-        """The features with the constant row that a bias multiplies."""
-        return jnp.concatenate([features, jnp.ones((int(self.bias), features.shape[1]))])
-
     def layer(self, weights: Any, features: Any) -> jax.Array:
         """σ(W𝕏)."""
         return self.activation(self.linear(weights, features))

@@ -123,8 +123,11 @@ def calmed(
             raise ValueError(f"the smoother must be q × {len(rows)}, not {smoother.shape}")
         spectrum, basis = np.linalg.eigh(smoother @ smoother.T)
         smoothing = Smoothing(smoother, basis, np.maximum(spectrum, 0))
-    zero = np.zeros(())
-    origin = Point(np.zeros(network.size), (zero,) * len(network.widths), zero)
+    origin = Point(
+        np.zeros(network.size),
+        tuple(np.zeros((width, len(rows))) for width in network.widths),
+        np.zeros(len(rows if smoother is None else smoother)),
+    )
     penalties = penalties._replace(weights=np.broadcast_to(penalties.weights, network.size))
     inputs = np.ascontiguousarray(rows.T)
     problem = Problem(network, inputs, counts, smoothing, penalties, origin, radius)

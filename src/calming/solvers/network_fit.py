@@ -1,0 +1,77 @@
+"""Fitting a calmed network: once from any start, and many times around a fit."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+import numpy as np
+
+from calming.models.network_objective import Problem
+from calming.models.network_profile import profile, reduce
+from calming.precision import float64
+from calming.solvers.gauss_newton import Linearisation, gauss_newton
+from calming.solvers.network_information import Information, expand
+from calming.solvers.refit import Refitter
+from calming.solvers.solution import Solution
+
+_profile = jax.jit(profile)
+
+
+class NetworkFit:
+    """The profile for one set of smoothed data Z, as a problem for damped Newton steps."""
+
+    @float64
+    def __init__(self, data: Any, problem: Problem) -> None:
+        self._problem = problem
+        self._arguments = jax.device_put((np.asarray(data, dtype=float), problem))
+
+    @float64
+    def value(self, vector: np.ndarray) -> float:
+        return float(_profile(vector, *self._arguments))
+
+    @float64
+    def linearise(self, vector: np.ndarray) -> Linearisation:
+        value, gradient, curvature = jax.tree.map(np.asarray, expand(vector, *self._arguments))
+        return Linearisation(float(value), gradient, curvature)
+
+    def information(self, vector: np.ndarray) -> Information:
+        """Minus the Hessian, factored. Raises LinAlgError where it is not positive definite."""
+        return self.linearise(vector).information.factor()
+
+    def maximise(self, vector: np.ndarray, **options: Any) -> Solution:
+        """A strict local maximum, from a reduced parameter. The options are `gauss_newton`'s."""
+        return gauss_newton(self, vector, **options)
+
+    def from_each(self, starts: Iterable[np.ndarray], **options: Any) -> list[Solution]:
+        """A fit from each of several weights θ."""
+        return [self.maximise(reduce(theta, self._problem), **options) for theta in starts]
+
+
+def highest(solutions: list[Solution], slack: float = 0.0) -> Solution:
+    """The first converged fit within rounding and `slack` of the best, or else the best."""
+    best = max(solutions, key=lambda solution: np.nan_to_num(solution.value, nan=-np.inf))
+    floor = best.value - slack - 1e-13 * abs(best.value)
+    return next((s for s in solutions if s.converged and s.value >= floor), best)
+
+
+def network_refitter(
+    centre: np.ndarray,
+    data: Any,
+    problem: Problem,
+    *,
+    noise: float,
+    tolerance: float = 1e-6,
+    max_steps: int = 500,
+) -> Refitter:
+    """The refit engine around `centre`, the reduced parameter that fits `data`."""
+    return Refitter(
+        profile,
+        centre,
+        NetworkFit(data, problem).information(centre),
+        problem,
+        noise=noise,
+        tolerance=tolerance,
+        fallback=lambda start, y: NetworkFit(y, problem).maximise(
+            start, noise=noise, tolerance=tolerance, max_steps=max_steps
+        ),
+    )
