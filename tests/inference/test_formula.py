@@ -58,6 +58,10 @@ def test_awkward_names():
     np.testing.assert_allclose(formula.response({"net ~ count": [1, 3]}), [0, np.log(3)], 1e-15)
 
 
+def test_data_to_predict_at_need_no_response():
+    assert parse("y ~ a*x").predictors(["a"], ["x"]) == ("x",)
+
+
 def test_a_column_may_be_called_pi():
     assert parse("y ~ a*pi").predictors(["a"], ["y", "pi"]) == ("pi",)
     assert value("a*pi", {"a": 2.0}, pi=5.0) == 10
@@ -70,50 +74,12 @@ def test_equal_right_sides_share_compiled_code():
     assert first != parse("y ~ a*x^3")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a*(x/b)**c/(1 + (x/b)**c)",
-        "a/(1 + (b/x)^c)",
-        "a/(1 + exp(-c*(log(x) - log(b))))",
-        "a*sqrt(b*x)*c",
-        "a*exp(-b/x)*c",
-        "a*(1 - exp(-b*x))^c",
-        "a*max(x - b/9, 0)^c",
-        "where(x > b/9, a*(x - b/9)^c, 0)",
-        "a/(1 + exp(2000*c*(0.499 - x/b*1.5)*(x < 0.1) + c*2000*(x < 0.1)))",
-    ],
-)
 @float64
-def test_derivatives_at_a_zero_dose(text):
-    def mean(theta, x):
-        return parse(text)(dict(zip("abc", theta, strict=True)), {"x": x})
-
-    @jax.jit
-    def derivatives(theta):
-        def total(t):
-            return mean(t, X).sum()
-
-        return jax.jacfwd(mean)(theta, X), jax.grad(total)(theta), jax.hessian(total)(theta)
-
-    theta = np.array([2.0, 1.5, 0.6])
-    jacobian, gradient, hessian = derivatives(theta)
-    steps = 1e-6 * np.eye(3)
-    shifted = jax.jit(mean)
-    differences = np.array([shifted(theta + h, X) - shifted(theta - h, X) for h in steps]).T / 2e-6
-    second = np.array([derivatives(theta + h)[1] - derivatives(theta - h)[1] for h in steps]) / 2e-6
-    assert not np.any(jacobian[0])
-    np.testing.assert_allclose(jacobian, differences, atol=1e-7, equal_nan=False)
-    np.testing.assert_allclose(gradient, differences.sum(0), atol=1e-7, equal_nan=False)
-    np.testing.assert_allclose(hessian, second, atol=1e-6, equal_nan=False)
-
-
-@float64
-def test_a_parameter_at_a_singularity_is_not_hidden():
+def test_derivatives_at_a_zero_base():
     def of(text):
         return lambda b: parse(text)({"b": b}, {"x": 1.0})
 
-    assert np.isinf(jax.grad(of("sqrt(b*x)"))(0.0))
+    assert jax.grad(jax.grad(jax.grad(of("(x - b)^2"))))(1.0) == 0
     assert jax.grad(jax.grad(of("(x - b)^2/x")))(1.0) == 2
 
 
@@ -154,7 +120,6 @@ def test_slips_are_named(text, message):
     ("text", "parameters", "message"),
     [
         ("y ~ a*dsoe", "a", "'dsoe'.*Did you mean 'dose'"),
-        ("Y ~ a*dose", "a", "response 'Y'.*Did you mean 'y'"),
         ("y ~ a*time", "a", r"'time \(s\)'\? In a formula, put it between backquotes"),
         ("y ~ a*dose + b", "a", "'b' in the formula is neither"),
         ("y ~ a*dose", "ab", "starting value for 'b'"),

@@ -13,7 +13,7 @@ import numpy as np
 
 from calming.inference.formula_syntax import CONSTANTS, FormulaError, Node, names_in, read_sides
 
-__all__ = ["Formula", "FormulaError", "parse", "suggestion"]
+__all__ = ["CONSTANTS", "Formula", "FormulaError", "parse", "suggestion"]
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,13 @@ class Formula:
         """The columns that the right side reads, once every name is accounted for.
 
         A name with a starting value is a parameter, even where the data have such a column.
+        The response need not be among the columns.
         """
         known = [str(column) for column in columns]
         unused = [name for name in parameters if name not in self.names]
         for name in self.response_names:
             if name in parameters:
                 raise FormulaError(f"The parameter {name!r} stands left of '~'; move it right.")
-            if name not in known and name not in CONSTANTS:
-                raise FormulaError(
-                    f"The response {name!r} is not a column.{suggestion(name, known)}"
-                    f" The columns are {_listing(known)}."
-                )
         for name in self.names:
             if name not in parameters and name not in known and name not in CONSTANTS:
                 spare = [c for c in known if c not in self.names + self.response_names]

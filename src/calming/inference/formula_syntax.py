@@ -43,7 +43,7 @@ _ARITHMETIC = {
     ast.Div: "divide",
     ast.Pow: "power",
 }
-COMPARISONS = {
+_COMPARISONS = {
     ast.Lt: "less",
     ast.LtE: "less_equal",
     ast.Gt: "greater",
@@ -178,7 +178,7 @@ def _convert(node: ast.expr, tokens: list[re.Match[str]], depth: int) -> Node:
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
             function, parts = _ARITHMETIC[type(op)], [left, right]
         case ast.Compare(left=left, ops=[relation], comparators=[right]):
-            function, parts = COMPARISONS[type(relation)], [left, right]
+            function, parts = _COMPARISONS[type(relation)], [left, right]
         case ast.Compare():
             raise FormulaError("Write a chain of comparisons as a product: (a < x)*(x < b).")
         case ast.Call(func=ast.Name(id=placeholder), args=parts, keywords=[]):

@@ -27,3 +27,8 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     if len(words) > limit:
         words[limit:] = [f"{len(words) - limit} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def unannounced() -> warnings.catch_warnings:
+    """A context without `FitWarning`s, for callers that show a fit's notes themselves."""
+    return warnings.catch_warnings(action="ignore", category=FitWarning)
