@@ -11,10 +11,9 @@ test "$(submitted Comment:200 | cut -d _ -f 2 | sort -u | xargs)" = "evaluate fi
 test "$(submitted TimeLimit | grep -c UNLIMITED)" = 0
 
 # The pretend card takes a fit job, which then finds no GPU and is retried with more memory.
-mkdir gpu && cd gpu
 "${run[@]}" --retries 1 --set-resources fit:gpu=1 fit:slurm_partition=gpu \
-  --config preset=smoke only=logistic &>run.log && exit 1
-grep "JAX finds none" run.log
+  --config preset=smoke only=logistic &>gpu.log && exit 1
+grep "JAX finds none" gpu.log
 read -r first second < <(submitted Partition,tres-per-job,MinMemory |
   awk '$1 == "gpu" && $2 ~ /gpu/ { print $3 + 0 }' | xargs)
 test "$second" -eq $((2 * first))

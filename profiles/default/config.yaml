@@ -7,6 +7,8 @@ show-failed-logs: true
 nolock: true
 # Jobs write atomically, so a file that exists is whole.
 ignore-incomplete: true
+# Lets --report, which does not heed that, pass over the marks that a kill leaves.
+rerun-incomplete: true
 # A file's name holds a digest of its config and code, so Snakemake need only compare dates.
 rerun-triggers: [mtime]
 max-checksum-file-size: 0

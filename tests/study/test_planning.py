@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from calming.study.config import checked
 from calming.study.layout import PACKAGE
 from calming.study.plan import cover
-from calming.study.planning import make_plan
+from calming.study.planning import cached_plan, make_plan
 from calming.study.sources import Sources
 
 STAGES = ["data", "fits", "evidence", "table", "report"]
@@ -111,3 +112,16 @@ def test_no_tile_is_made_twice_however_replicates_and_chunks_change(runs):
 
 def test_a_gap_is_filled_up_to_the_next_stored_chunk():
     assert cover(10, 5, [range(3, 8)]) == [range(3), range(3, 8), range(8, 10)]
+
+
+def test_a_data_file_is_an_input_whose_content_counts(tmp_path, monkeypatch):
+    def planned(last):
+        Path("my data.csv").write_text(f"x,y\n1,2.1\n2,3.9\n3,6.2\n4,{last}\n")
+        model = {"file": "my data.csv", "formula": "y ~ a*x", "start": {"a": 1}}
+        return cached_plan({"only": "mine", "models": {"mine": model}}, "cpu")[0]
+
+    monkeypatch.chdir(tmp_path)
+    before = planned(7.9)
+    assert list(before.tasks["mine"].files) == ["my data.csv"]
+    assert changed(before, planned(7.9), "mine") == []
+    assert changed(before, planned(8.3), "mine") == STAGES

@@ -63,8 +63,8 @@ def command(script, device="cpu"):
     variables = ONE_THREAD | (NO_GPU if device == "cpu" else {})
     assignments = [f"{name}={value}" for name, value in variables.items()]
     path = WORKFLOW / "scripts" / f"{script}.py"
-    words = [*assignments, sys.executable, "-P", path, PLAN_FILE]
-    return "exec env " + shlex.join(map(str, words))
+    words = ["exec", "env", *assignments, sys.executable, "-P", path, PLAN_FILE]
+    return shlex.join(map(str, words))
 
 
 def task(wildcards, stage):

@@ -3,7 +3,6 @@ rule publish:
         published_figures,
     log:
         "results/logs/publish.log",
-    """Refresh figures/ from the default study."""
     localrule: True
     conda:
         CONDA_ENVIRONMENT
@@ -12,6 +11,7 @@ rule publish:
         "\\( -name '*.png' -o -name '*.svg' \\) -exec cp {{}} figures \\; ) 2> {log}"
 
 
+# Each has the machine to itself, as it measures time.
 rule benchmark:
     input:
         script=ROOT / "benchmarks" / "{name}.py",
@@ -20,7 +20,6 @@ rule benchmark:
         touch("results/benchmarks/{name}.done"),
     log:
         "results/benchmarks/{name}.log",
-    """Time one benchmark with the machine to itself."""
     localrule: True
     conda:
         CONDA_ENVIRONMENT

@@ -10,18 +10,16 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
+from calming.solvers.device import NoGpuError, gpu
 from calming.study.errors import StudyError
 from calming.study.layout import SCRATCH
 
 
 def require_gpu() -> None:
-    import jax
-
-    if jax.default_backend() != "gpu":
-        raise StudyError(
-            "a GPU was asked for, and JAX finds none on this machine. Check the driver and install "
-            'JAX for it (pip install "jax[cuda13]"), or run without the gpu profile.'
-        )
+    try:
+        gpu()
+    except NoGpuError as error:
+        raise StudyError(str(error)) from None
 
 
 def visible_cards() -> list[str]:
