@@ -1,0 +1,1 @@
+"""The paper's appendices, and the matrix lemmas of Section 3."""
