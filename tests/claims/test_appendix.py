@@ -150,10 +150,10 @@ def test_a_dropped_or_negated_cubic_term_breaks_the_fourth_order_expansions(fact
 
 @pytest.mark.negative_control("lem-A.3", "lem-A.11")
 def test_the_quadratic_identities_hold_and_notice_a_leading_term_off_by_a_millionth(monkeypatch):
-    assert rows_of("perturbed-linear").verdict.tolist() == ["holds"] * 4
+    assert rows_of("perturbed-linear").verdict.tolist() == ["holds"] * 12
     honest = Expansion.leading.func
     monkeypatch.setattr(Expansion, "leading", property(lambda self: 1.000001 * honest(self)))
-    assert rows_of("perturbed-linear").verdict.tolist() == ["refuted"] * 4
+    assert rows_of("perturbed-linear").verdict.tolist() == ["refuted"] * 12
 
 
 def test_remainders_of_a_log_cosh_fit_fall_at_their_rates_and_need_the_right_signs():

@@ -141,7 +141,7 @@ decay-corners:
   sweep: [{n: 3000}, {n: 30000}, {n: 300000}]
 
 perturbed-linear:
-  description: Least squares on three cosines with a roughness penalty, where f is quadratic.
+  description: Least squares on three cosines with a roughness, ridge or projection penalty, where f is quadratic.
   experiment: glm.Glm
   claims: [lem-A.3, lem-A.11]
   settings:
@@ -150,7 +150,10 @@ perturbed-linear:
     design: cosine
     rows: 25
     coefficients: [1.0, -0.5, 0.3]
-    penalty: {kind: roughness, weight: 20}
+  sweep:
+    - {name: roughness, penalty: {kind: roughness, weight: 20}}
+    - {name: ridge, penalty: {kind: ridge, weight: 50}}
+    - {name: projection, penalty: {kind: projection, weight: 10000, keep: 2}}
   replicates: 2000
   tile: 2000
 
