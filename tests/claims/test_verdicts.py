@@ -66,3 +66,9 @@ def test_solver_error_and_doubt_leave_the_verdict_open():
 def test_an_expectation_is_decided_beyond_monte_carlo_error(left, verdict):
     row = Judge().expectation("part", left, 1.0, standard_error=0.1, replicates=100)
     assert row.verdict == verdict
+
+
+def test_enumerated_outcomes_are_averaged_by_their_probabilities_within_the_event():
+    judge = Judge(inside=np.array([True, True, False]), probability=np.array([0.1, 0.3, 0.6]))
+    row = judge.pathwise("part", [1.0, 2.0, 9.0], 3.0)
+    assert (row.value, row.mc_se, row.worst) == (pytest.approx(1.75), 0, 1)

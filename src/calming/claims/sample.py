@@ -121,7 +121,14 @@ class Sample:
         """A judge for each form, under (C), (∇ζ) and a statement's own hypotheses."""
         common = self.concavity, likely_enough(inside, self.probability, self.model.x)
         for form in forms:
-            yield Judge(form, (*hypotheses, *common), inside, self.failed, doubt=self.doubt)
+            yield Judge(
+                form,
+                (*hypotheses, *common),
+                inside,
+                self.failed,
+                doubt=self.doubt,
+                probability=self.probability,
+            )
 
     def loss_matrix(self, target: int) -> np.ndarray:
         """Q, acting on the first `target` coordinates, padded with zeros to act on v."""

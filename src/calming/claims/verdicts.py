@@ -45,6 +45,7 @@ class Judge:
 
     `inside` marks the replicates in Ω(x), or the admissible instances of a search, and `failed`
     the fits that did not converge. A `doubt` about the fits leaves every verdict open.
+    `probability` weights enumerated outcomes in a mean.
     """
 
     form: Form = "printed"
@@ -54,6 +55,7 @@ class Judge:
     oracle: bool = False
     misprint: bool = False
     doubt: str = ""
+    probability: np.ndarray | None = None
 
     def pathwise(
         self,
@@ -90,6 +92,8 @@ class Judge:
         elif error.mean() > max(SOLVER_SHARE * np.abs(left).mean(), rounding.mean()):
             unsure = "solver error exceeds 1% of the remainder"
 
+        weights = None if self.probability is None else self.probability[inside & ~failed]
+        mean = mean_and_error(left, None if weights is None else weights / weights.sum())
         ratio = _ratio(left, low, slack)
         order = np.lexsort((left, ratio))
         sample = order[np.unique(np.linspace(left.size - 1, 0, _POINTS).round().astype(int))]
@@ -99,7 +103,7 @@ class Judge:
             violations > 0,
             unsure,
             **counts,
-            **_estimate(*mean_and_error(left)),
+            **_estimate(*mean),
             violations=violations,
             max_ratio=float(ratio[order[-1]]),
             left=float(left[order[-1]]),
