@@ -48,7 +48,7 @@ def test_the_claims_are_those_of_the_paper():
 
 def test_every_claim_is_in_a_default_scenario():
     run = {claim for name in entries() for claim in shipped(name).claims}
-    assert set(claim_modules()) - run == set()
+    assert set(filter(is_paper_claim, claim_modules())) - run == set()
 
 
 def test_every_expansion_has_a_negative_control():

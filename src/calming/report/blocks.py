@@ -25,6 +25,10 @@ class Block:
     fields: dict[str, Any]
 
 
+PAGE_BREAK = Block("page", {})
+CONTENTS = Block("contents", {})
+
+
 def inline(content: Inline) -> Any:
     if isinstance(content, Block):
         return content
@@ -109,6 +113,11 @@ def bullets(items: Iterable[Inline]) -> Block:
 def box(*blocks: Block, tone: str = "plain") -> Block:
     """Blocks set apart, in the colour of the verdict `tone` if there is one."""
     return Block("box", {"blocks": blocks, "tone": tone})
+
+
+def lead_in(*blocks: Block) -> Block:
+    """Blocks that stay on one page with what follows them."""
+    return Block("lead-in", {"blocks": blocks})
 
 
 def table(

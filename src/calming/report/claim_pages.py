@@ -10,34 +10,33 @@ from calming.report import plots, summary
 from calming.report.blocks import (
     Block,
     Inline,
-    aside,
     box,
     figure,
     heading,
     joined,
+    lead_in,
     link,
     markup,
     plain,
     strong,
 )
 from calming.report.chapters import Section, available
+from calming.report.numbers import apart, number
 from calming.report.results import Absent, Results
 from calming.report.scoreboard import Standing
 from calming.report.texts import SECTIONS, ClaimText, Erratum
 
-_BOUND = "A sample of replicates, the worst included: the bound holds below the dashed line."
 CAPTIONS = {
-    "bound": _BOUND,
-    "corrected": _BOUND,
+    "bound": "The bound holds below the dashed line; grey cases are outside the hypotheses.",
     "rate": "The mean left side with 95% error bars, and its exponent in n. "
     "Hollow points are outside the hypotheses.",
-    "ratios": "Ratios inside the hypotheses, the worst included: the bound holds up to 1.",
-    "differences": "The identities' errors, the worst included.",
+    "ratios": "Ratios inside the hypotheses: the bound holds up to 1.",
+    "differences": "The errors of the identities.",
     "qq": "Quantiles with 95% intervals, against those of the limit law.",
     "risk": "The risk in each cell, with 95% error bars, and the band that should hold it.",
     "measured": "Measurements with 95% intervals.",
 }
-_FALLBACKS = ("bound", "rate", "corrected", "ratios", "differences", "measured")
+_FALLBACKS = ("bound", "rate", "ratios", "differences", "measured")
 
 
 def labelled(label: str, source: str) -> Iterator[Block]:
@@ -50,13 +49,12 @@ def _drawers(standing: Standing, results: Results) -> dict[str, list[Callable[[]
     """How to draw each standard kind of figure."""
     rows = standing.rows[~standing.rows.misprint]
     judged, measured = rows[rows.verdict != "measured"], rows[rows.verdict == "measured"]
-    printed, corrected = (judged[judged.form == form] for form in ("printed", "corrected"))
+    first = summary.first_form(judged)
     parts = [group for _, group in measured.groupby("part", sort=False)]
-    together = len(measured) <= 10 and len(parts) > 2
+    together = len(measured) <= plots.NAMED and len(parts) > 2
     return {
-        "bound": [lambda: plots.bound(printed)],
-        "corrected": [lambda: plots.bound(corrected)],
-        "rate": [lambda: plots.rate(printed if len(printed) else corrected)],
+        "bound": [lambda: plots.bound(first)],
+        "rate": [lambda: plots.rate(first)],
         "ratios": [lambda: plots.ratios(judged)],
         "differences": [lambda: plots.differences(judged)],
         "qq": [lambda: plots.quantiles(results.table("wilks-qq", claim=standing.claim))],
@@ -102,7 +100,14 @@ def _verdicts(standing: Standing, errata: Mapping[str, Erratum]) -> Block:
     if standing.printed.verdict == "refuted":
         rows = standing.rows
         row = summary.worst(rows[(rows.form == "printed") & ~rows.misprint])
-        sentences[0] = sentences[0], f", by {summary.sides(row)} ({row.part})"
+        excess = f"reaches {apart(row.max_ratio, 1.0)[0]} times its bound"
+        if row.right <= 0:
+            excess = f"is {number(row.left)} against a bound of {number(row.right)}"
+        where = summary.scenario_link(row.scenario, row.cell)
+        sentences.append((f"The left side of “{row.part}” {excess}, on ", where))
+    elif standing.printed.verdict == "measured":
+        kind = "assumption" if standing.text.kind == "assumption" else "asymptotic statement"
+        sentences = [(standing.printed.shown(), f", as a finite run cannot decide an {kind}")]
     if standing.corrected:
         sentences.append(("Corrected: ", standing.corrected.shown()))
     if reason := why_open(standing):
@@ -116,9 +121,11 @@ def _verdicts(standing: Standing, errata: Mapping[str, Erratum]) -> Block:
 
 def statement(claim: str, text: ClaimText) -> Iterator[Block]:
     yield heading(f"{text.source}: {text.title}", 3, claim, text.source)
-    yield from labelled("Hypotheses", text.hypotheses)
-    yield from labelled("Statement", text.statement)
-    yield from labelled("Correction", text.correction)
+    yield lead_in(
+        *labelled("Hypotheses", text.hypotheses),
+        *labelled("Statement", text.statement),
+        *labelled("Correction", text.correction),
+    )
 
 
 def claim_page(
@@ -134,12 +141,8 @@ def claim_page(
     if len(judged):
         yield summary.parts_table(judged)
         meant = judged if judged.misprint.all() else judged[~judged.misprint]
-        meant = meant[meant.form == meant.form.max()]
-        if meant.scenario.nunique() > 1 or meant.cell.nunique() > 1:
-            yield summary.scenarios_table(meant)
-        else:
-            failed, checked = meant.failed_fits.max(), meant.replicates.max()
-            yield aside("Cases checked: ", checked, ". Failed fits: ", failed, ".")
+        yield summary.scenarios_table(meant)
+        yield from summary.open_cells(meant)
     if len(measured):
         yield summary.measurements_table(measured)
     yield from _figures(standing, results, own)

@@ -8,7 +8,7 @@ import pandas as pd
 from calming.report.blocks import Block, Inline, badge, heading, link, paragraph, table
 from calming.report.numbers import number
 from calming.report.scoreboard import Standing
-from calming.report.summary import admissible, scenario_link
+from calming.report.summary import admissible, first_form, scenario_link
 
 
 def _stated(constant: float) -> str:
@@ -27,7 +27,7 @@ def _cells(rows: pd.DataFrame) -> list[Inline]:
     if rows.empty:
         return ["", ""]
     row = rows.loc[rows.needed.idxmax()]
-    least = number(row.needed)
+    least = number(row.needed, 4 if row.needed >= 1 else 3)
     stated = "(1)" if pd.isna(row.constant) else _stated(row.constant)
     return [stated, badge("refuted", least) if (rows.verdict == "refuted").any() else least]
 
@@ -37,7 +37,7 @@ def constants_chapter(standings: list[Standing]) -> Iterator[Block]:
     for standing in standings:
         for part, rows in needed(standing.rows).groupby("part", sort=False):
             printed, corrected = (rows[rows.form == form] for form in ("printed", "corrected"))
-            first = printed if len(printed) else corrected
+            first = first_form(rows)
             where = scenario_link(first.scenario[first.needed.idxmax()])
             lines.append([link(standing.claim), part, *_cells(printed), *_cells(corrected), where])
     if not lines:

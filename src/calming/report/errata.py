@@ -1,16 +1,20 @@
 """The errata chapter. The two sides of each counterexample come from the study's rows."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from calming.report import summary
 from calming.report.blocks import (
+    PAGE_BREAK,
     Block,
+    Inline,
     aside,
     badge,
     heading,
     joined,
+    lead_in,
     link,
     markup,
     paragraph,
@@ -18,7 +22,7 @@ from calming.report.blocks import (
     table,
 )
 from calming.report.claim_pages import labelled
-from calming.report.numbers import apart, count, interval
+from calming.report.numbers import count, interval, number
 from calming.report.results import Results
 from calming.report.texts import Citation, Erratum, Texts
 
@@ -29,6 +33,7 @@ _KINDS = {
     "condition": ("Conditions to state", "These limit where a result applies."),
     "withdrawn": ("Doubts withdrawn", "We suspected a fault here, and found none."),
 }
+_READINGS = {"printed": "As printed", "corrected": "Corrected"}
 
 
 def _cited(name: str, citation: Citation, results: Results) -> list[pd.Series]:
@@ -43,7 +48,7 @@ def _cited(name: str, citation: Citation, results: Results) -> list[pd.Series]:
         if results.sweeps_as_shipped(citation.scenario):
             raise ValueError(f"erratum {name} cites rows that the study lacks: {citation}")
         return []
-    cell = summary.worst(rows[rows.form == rows.form.max()]).cell
+    cell = summary.worst(summary.first_form(rows)).cell
     forms = rows[rows.cell == cell].groupby(["form", "misprint"])
     return [summary.worst(group) for _, group in forms][::-1]
 
@@ -52,16 +57,31 @@ def evidence(name: str, erratum: Erratum, results: Results) -> list[pd.Series]:
     return [row for citation in erratum.evidence for row in _cited(name, citation, results)]
 
 
+def _finding(row: pd.Series) -> Inline:
+    if row.verdict == "measured":
+        stated = "" if pd.isna(row.target) else f" (stated: {number(row.target)})"
+        return interval(row.value, row.lower, row.upper) + stated
+    if row.verdict == "outside-hypotheses":
+        return badge(row.verdict, "excluded by the hypotheses")
+    return badge(row.verdict), " ", summary.sides(row)
+
+
 def _evidence_table(rows: list[pd.Series]) -> Block:
-    lines = []
+    """A line for each inequality, with the left side against the right in each reading."""
+    findings: dict[tuple[str, ...], dict[str, Inline]] = defaultdict(dict)
     for row in rows:
-        sides = apart(row.left, row.right)
-        if row.verdict == "measured":
-            sides = interval(row.value, row.lower, row.upper), row.target
-        where = summary.scenario_link(row.scenario, row.cell)
-        form = "literal" if row.misprint else row.form
-        lines.append([link(row.claim), row.part, form, where, *sides, badge(row.verdict)])
-    return table(lines, ["Claim", "Part", "Form", "On", "Left side", "Right side", "Verdict"])
+        reading = "Read literally" if row.misprint else _READINGS[row.form]
+        part = row.part.removesuffix("-literal")
+        findings[row.claim, part, row.scenario, row.cell][reading] = _finding(row)
+    shown = {reading for line in findings.values() for reading in line}
+    readings = [name for name in ("Read literally", *_READINGS.values()) if name in shown]
+    lines = [
+        [link(claim), part, summary.scenario_link(*where), *(line.get(r, "") for r in readings)]
+        for (claim, part, *where), line in findings.items()
+    ]
+    if "Read literally" in shown:
+        readings = ["As meant" if name == "As printed" else name for name in readings]
+    return table(lines, ["Claim", "Part", "On", *readings])
 
 
 def _erratum(name: str, erratum: Erratum, results: Results, texts: Texts) -> Iterator[Block]:
@@ -70,7 +90,7 @@ def _erratum(name: str, erratum: Erratum, results: Results, texts: Texts) -> Ite
         sources = (
             link(c, texts.claims[c].source if c in texts.claims else c) for c in erratum.claims
         )
-        yield aside("Concerns ", joined(sources), ".")
+        yield lead_in(aside("Concerns ", joined(sources), "."))
     yield from labelled("Printed", erratum.printed)
     example = "Counterexample" if erratum.kind in ("false", "misprint") else "Example"
     yield from labelled(example, erratum.counterexample)
@@ -93,12 +113,14 @@ def errata_chapter(results: Results, texts: Texts) -> Iterator[Block]:
     by_kind = {kind: {n: e for n, e in texts.errata.items() if e.kind == kind} for kind in _KINDS}
     if not texts.errata:
         return
+    yield PAGE_BREAK
     yield heading("Errata", 1, "errata")
     yield paragraph(
         "These notes are offered to the author and to readers who build on the paper. We worked "
         "from an OCR copy and did not compare it with the typeset text, so a misprint may be the "
-        "scanner's and not the author's. The tables give both sides as this run computed them. "
-        "The corrections and their proofs are ours, and have not been refereed."
+        "scanner's and not the author's. The tables give the left side against the right, as this "
+        "run computed them. The corrections and their proofs are ours, and have not been "
+        "refereed."
     )
     for kind, (title, meaning) in _KINDS.items():
         if errata := by_kind[kind]:

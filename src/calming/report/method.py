@@ -33,16 +33,32 @@ _MEANINGS = {
 
 def reading_guide() -> Iterator[Block]:
     yield paragraph(
-        "A _scenario_ is a model with a sweep of settings, each of them a _cell_. A claim's first "
-        "table has a line for each of its parts. Beside a verdict, 3/12 says that it was reached "
-        "in 3 of the 12 cells not outside the hypotheses. _Ratio_ is the largest left side over "
-        "right side inside the hypotheses: near 1 the bound is tight, and near 0 loose. An "
-        "identity shows its largest _excess_ instead. _Exponent of n_ is the slope of the "
-        "logarithm of the mean left side on $log n$, with a 95% interval, over the #sizes largest "
-        "$n$ of the sweep with the most replicates. The second table shows, for each scenario, "
-        "where its sweep leaves the hypotheses, and the largest ratio of any part on either side "
-        "of that line.",
+        "*Notation.* The log-likelihood $L$ is its mean $f$ plus the linear term $A^top v$, where "
+        "$A$ is the score. $f$ peaks at $v^*$, with information $F = -nabla^2 f(v^*)$, and $L$ "
+        "peaks at $tilde(v)$. The error is $u = tilde(v) - v^*$ and its leading term $s = F^(-1) "
+        "A$, of size $a = norm(D s)$ in a metric $D^2 <= kappa^2 F$. The _Fisher expansion_ "
+        "bounds $u - s$, and the _Wilks expansion_ bounds $Lambda = 2 L(tilde(v)) - 2 L(v^*) - "
+        "A^top F^(-1) A$. Both rest on $omega$ or $tau_3$, which say how far $f$ is from a "
+        "quadratic near $v^*$, and hold on the event $Omega(x)$ that the score is not large, of "
+        "probability at least $1 - 3 e^(-x)$."
+    )
+    yield paragraph(
+        "*Tables.* A _scenario_ is a model with a sweep of settings, each of them a _cell_. "
+        "Hypotheses are computed in every cell, and square brackets give their closest value "
+        "against its limit. A claim's main table has a line for each of its parts. Beside a "
+        "verdict, 3/12 says that it was reached in 3 of the 12 cells not outside the hypotheses. "
+        "_Ratio_ is the largest left side over right side inside the hypotheses: near 1 the bound "
+        "is tight, and near 0 loose. An identity shows its largest _excess_ instead. _Exponent of "
+        "n_ is the slope of the logarithm of the mean left side on $log n$, with a 95% interval, "
+        "over the #sizes largest $n$ of the sweep with the most replicates. The next table shows, "
+        "for each scenario, where its sweep leaves the hypotheses, and the largest ratio of any "
+        "printed part on either side of that line. Its _failed fits_ include samples with no "
+        "finite maximiser.",
         sizes=FITTED_SIZES,
+    )
+    yield paragraph(
+        "*Figures* show a sample of each cell's cases, its worst among them. A bound of 0 cannot "
+        "be drawn on their logarithmic axes."
     )
 
 

@@ -42,6 +42,10 @@ def span(lower: float, upper: float) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def exponent(value: float) -> str:
+    return f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
+
+
 def percent(share: float, decimals: int = 1) -> str:
     return "–" if isnan(share) else f"{100 * share:.{decimals}f}%"
 

@@ -1,10 +1,9 @@
 """The first page and the scoreboard. Every count and verdict is computed from the rows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-
-from matplotlib.patches import Rectangle
 
 from calming.report import summary
 from calming.report.blocks import (
@@ -13,7 +12,6 @@ from calming.report.blocks import (
     aside,
     box,
     bullets,
-    figure,
     file_link,
     heading,
     joined,
@@ -28,31 +26,30 @@ from calming.report.claim_pages import why_open
 from calming.report.errata import evidence
 from calming.report.numbers import count
 from calming.report.results import Results
-from calming.report.scoreboard import OUTCOMES, Standing
-from calming.report.style import BLUE, GREEN, ORANGE, RED, categories, panel
+from calming.report.scoreboard import OUTCOMES, Outcome, Standing
 from calming.report.texts import SECTIONS, Texts
 
 _MAIN_TEXT = ("2", "3", "4", "networks")
 _FINDINGS = 5
-# Fill, edge and lettering. A hatch or an outline tells the outcomes apart without their colour.
-_TILES = {
-    "holds": (BLUE, BLUE, "white"),
-    "corrected": ("#F7DFCC", RED, "black"),
-    "refuted": (RED, "black", "white"),
-    "measured": ("white", GREEN, "black"),
-    "inconclusive": (ORANGE, ORANGE, "black"),
-}
+_NAMED = 12
+_SIGNS = {"holds": "✓", "corrected": "✎", "refuted": "✗", "measured": "≈", "inconclusive": "?"}
 
 
 def _named(standings: list[Standing]) -> Inline:
-    """Claims of the main text by name, and a count of those in the appendices."""
-    main = [s for s in standings if s.text.section in _MAIN_TEXT]
-    if len(main) < 3:
-        main = standings[:12]
-    items: list[Inline] = [(link(s.claim, s.text.source), f" ({s.text.title})") for s in main]
-    if others := len(standings) - len(main):
-        items.append(("and ", link("scoreboard", f"{others} more in the appendices")))
-    return joined(items)
+    """The first few claims by name, the main text's theorems before its lemmas, and a count."""
+    chosen = sorted(
+        standings, key=lambda s: (s.text.section not in _MAIN_TEXT, s.claim[:3] != "thm")
+    )
+    main = sum(standing.text.section in _MAIN_TEXT for standing in standings)
+    named = {standing.claim for standing in chosen[: min(max(main, 3), _NAMED)]}
+    items: list[Inline] = [
+        (s.text.title, " (", link(s.claim, _short(s.claim)), ")")
+        for s in standings
+        if s.claim in named
+    ]
+    if others := len(standings) - len(named):
+        items.append(("and ", link("scoreboard", f"{others} more")))
+    return joined(items, "; ")
 
 
 def _findings(
@@ -78,12 +75,17 @@ def _what_holds(by: dict[str, list[Standing]]) -> Iterator[Block]:
     held, mended = by["holds"], by["corrected"]
     also = f", and {len(mended)} once corrected" if mended else ""
     yield heading(f"What holds: {count(len(held), 'claim')} as printed{also}", 3)
-    if held:
-        yield plain(strong("As printed: "), _named(held), ".")
-    if qualified := sum(bool(s.printed.caveats) for s in held):
-        yield plain(f"The scoreboard qualifies {qualified} of these, as by searched constants.")
-    if mended:
-        yield plain(strong("Once corrected: "), _named(mended), ".")
+    for label, standings in (("As printed: ", held), ("Once corrected: ", mended)):
+        if standings:
+            yield plain(strong(label), _named(standings), ".")
+    decisions = [(s, s.printed) for s in held] + [(s, s.corrected) for s in mended]
+    qualified = [
+        (link(s.claim, _short(s.claim)), f" ({'; '.join(decision.caveats)})")
+        for s, decision in decisions
+        if decision and decision.caveats
+    ]
+    if qualified:
+        yield plain("The evidence is weaker for ", joined(qualified), ".")
 
 
 def first_page(
@@ -92,13 +94,12 @@ def first_page(
     by: dict[str, list[Standing]] = {o: [s for s in standings if s.outcome == o] for o in OUTCOMES}
     refuted = [s for s in standings if s.printed.verdict == "refuted"]
     findings = _findings(refuted, results, texts)
-    if standings:
-        yield box(*_what_holds(by), tone="holds")
+    yield box(*_what_holds(by), tone="holds")
     if refuted:
         lines = [
             (
                 link(name, texts.errata[name].title),
-                f": {count(len(claims), 'claim')} (",
+                f". Affects {count(len(claims), 'claim')} (",
                 sides,
                 ").",
             )
@@ -110,8 +111,8 @@ def first_page(
         yield box(
             heading(f"What does not: {count(len(refuted), 'claim')} as printed", 3),
             plain(
-                f"A correction was checked and holds for {len(refuted) - len(left)} of these. ",
-                ("It is lacking for ", _named(left), ". ") if left else "",
+                f"A correction holds for {len(refuted) - len(left) if left else 'each'} of these. ",
+                ("None is confirmed for: ", _named(left), ". ") if left else "",
                 "One slip can spoil several claims. The causes, each with a left side against its "
                 "bound:" * bool(lines),
             ),
@@ -140,32 +141,31 @@ def first_page(
     )
 
 
-def _tiles(standings: list[Standing]) -> Block:
-    sections = {k: list(g) for k, g in groupby(standings, lambda standing: standing.text.section)}
-    across = max(10, *map(len, sections.values()))
-    axes = panel("", "", wide=True, height=0.29 * len(sections))
-    for y, members in enumerate(sections.values()):
-        for x, standing in enumerate(members):
-            fill, edge, ink = _TILES[standing.outcome]
-            axes.add_artist(Rectangle((x + 0.05, y - 0.42), 0.9, 0.84, fc=fill, ec=edge, lw=0.8))
-            name = standing.claim.replace("-", "\n")
-            axes.text(x + 0.5, y, name, ha="center", va="center", color=ink, size=6.2)
+def tiles(standings: list[Standing]) -> Block:
+    """Every claim as a link in the colour of its outcome, and with that outcome's sign."""
+
+    def tile(outcome: Outcome, target: str, text: str) -> dict[str, str]:
+        return {"outcome": outcome, "target": target, "text": f"{_SIGNS[outcome]}\u00a0{text}"}
+
+    lines = [
+        {
+            "name": SECTIONS[section],
+            "tiles": [tile(s.outcome, s.claim, _short(s.claim)) for s in members],
+        }
+        for section, members in groupby(standings, lambda standing: standing.text.section)
+    ]
     counts = Counter(standing.outcome for standing in standings)
-    for outcome in filter(counts.get, OUTCOMES):
-        fill, edge, _ = _TILES[outcome]
-        label = f"{OUTCOMES[outcome]} ({counts[outcome]})"
-        axes.plot([], [], "s", mfc=fill, mec=edge, markersize=8, label=label)
-    categories(axes.yaxis, [SECTIONS[section].replace(": ", "\n") for section in sections])
-    axes.set(xlim=(0, across), ylim=(len(sections) - 0.5, -0.5), xticks=[], frame_on=False)
-    axes.tick_params(length=0)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.4, 0), ncols=3)
-    caption = "The claims of the paper. One that holds once corrected is refuted as printed."
-    return figure("scoreboard", axes, caption)
+    key = [tile(o, "scoreboard", f"{counts[o]} {OUTCOMES[o]}") for o in OUTCOMES if counts[o]]
+    return Block("tiles", {"lines": lines, "key": key})
+
+
+def _short(claim: str) -> str:
+    """The number of a theorem, proposition or lemma, and else the whole id."""
+    return re.sub(r"^(thm|prop|lem)-", "", claim)
 
 
 def scoreboard_chapter(standings: list[Standing], texts: Texts) -> Iterator[Block]:
     yield heading("Scoreboard", 1, "scoreboard")
-    yield _tiles(standings)
     yield paragraph(
         "One refutation of any part decides a form. A form holds if each of its parts held in some "
         "cell inside the hypotheses. Every row behind this table is in #file.",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from calming.report.numbers import exponent
 from calming.report.results import Absent
 from calming.report.style import (
     BLACK,
@@ -23,6 +24,8 @@ from calming.report.style import (
 from calming.report.summary import admissible
 from calming.report.sweeps import but_n, fullest, place, sweeps
 
+NAMED = 10
+"""The most measurements that a panel lists by name."""
 _SERIES = 4
 _TINY = 1e-12
 
@@ -46,17 +49,17 @@ def bound(rows: pd.DataFrame) -> Axes:
         raise Absent("bounds that vary")
     form = rows.form.iloc[0].capitalize()
     axes = panel("bound (right side)", "left side", title=f"{form} form", log="xy")
-    dots = {"linestyle": "", "markersize": 2, "markeredgewidth": 0}
+    dots = {"linestyle": "", "markersize": 2.4, "markeredgewidth": 0}
     if len(outside := _drawable(rows[~inside])):
         axes.plot(*outside.T[::-1], marker="o", color="#CCCCCC", label="outside", **dots)
     parts = {part: _drawable(group) for part, group in rows[inside].groupby("part", sort=False)}
     for index, (part, points) in enumerate(item for item in parts.items() if len(item[1])):
         look = {"marker": MARKERS[(index + index // 7) % 8], "color": COLOURS[index % 7]}
-        axes.plot(*points.T[::-1], label=part, **look, **dots)
+        axes.plot(*points.T[::-1], label=part, zorder=3 - index / 100, **look, **dots)
     refuted = rows[(rows.verdict == "refuted") & (rows.right > _TINY) & (rows.left > _TINY)]
     if len(refuted):
         ring = {"fillstyle": "none", "markersize": 6, "markeredgewidth": 0.6, "color": BLACK}
-        axes.plot(refuted.right, refuted.left, "o", label="refuting", **ring)
+        axes.plot(refuted.right, refuted.left, "o", label="refuting", zorder=4, **ring)
     # The few left sides that happen to lie near 0 would squeeze all the others.
     low, high = np.quantile(pairs[:, 0], 0.02) / 2, pairs[:, 0].max() * 3
     ends = (
@@ -96,7 +99,7 @@ def _strips(groups: dict[tuple[str, str], np.ndarray], label: str, log: str) -> 
     parts = list(dict.fromkeys(part for part, _ in groups))
     if not parts:
         raise Absent("inequalities inside their hypotheses")
-    axes = panel(label, "part", log=log, height=min(0.35 + 0.2 * len(parts), 2.6))
+    axes = panel(label, "", log=log, height=np.clip(0.25 * len(parts) + 0.3, 0.8, 2.6))
     forms = sorted({form for _, form in groups}, reverse=True)
     for index, form in enumerate(forms):
         shift = 0.36 * (index - (len(forms) - 1) / 2)
@@ -113,12 +116,14 @@ def _strips(groups: dict[tuple[str, str], np.ndarray], label: str, log: str) -> 
 def rate(rows: pd.DataFrame) -> Axes:
     """The mean left side in n, for the first part of rows of one form whose left side falls."""
     found = list(sweeps(rows))
+    falling = {sweep.part for sweep in found if sweep.slope.value < -0.2}
+    found = [sweep for sweep in found if sweep.part in falling]
     if not found:
-        raise Absent("a sweep in n")
-    part = next((sweep.part for sweep in found if sweep.slope.upper < -0.1), found[0].part)
+        raise Absent("a left side that falls with n")
+    part = found[0].part
     axes = panel("n", "mean left side", title=part, log="xy")
     for index, sweep in enumerate(fullest([s for s in found if s.part == part])[:_SERIES]):
-        group, slope = sweep.rows, f"{round(sweep.slope.value, 2) + 0.0:.2f}".replace("-", "−")
+        group, slope = sweep.rows, exponent(sweep.slope.value)
         name = place(sweep.scenario, but_n(group.cell.iloc[0]))
         series(axes, group.n, group.value, group.mc_se, index=index, label=f"{name}: {slope}")
         outside = group[~admissible(group)]
@@ -158,31 +163,41 @@ def risk(table: pd.DataFrame) -> Axes:
     return axes
 
 
+def _spans_decades(rows: pd.DataFrame) -> bool:
+    values = pd.concat([rows.value, rows.target])
+    return bool(values.min() > 0 and values.max() > 30 * values.min())
+
+
+def _named_measurements(rows: pd.DataFrame, title: str) -> Axes:
+    log, y = "x" * _spans_decades(rows), np.arange(len(rows))
+    axes = panel("value", "", title=title, log=log, height=max(0.8, 0.24 * len(rows)))
+    error = np.maximum([rows.value - rows.lower, rows.upper - rows.value], 0)
+    axes.errorbar(rows.value, y, xerr=error, fmt="o", label="measured")
+    if rows.target.notna().any():
+        axes.plot(rows.target, y, "|", color=BLACK, markersize=8, label="stated")
+    names = map(place, rows.scenario, rows.cell) if title else rows.part
+    categories(axes.yaxis, ["\n".join(textwrap.wrap(name, 26, max_lines=2)) for name in names])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    return axes
+
+
 def measurements(rows: pd.DataFrame) -> Axes:
     """Measurements with their intervals: by name if they are few, and else against n."""
     rows = rows[np.isfinite(rows.value)]
     if rows.empty:
         raise Absent("measurements")
-    one_part = rows.part.nunique() == 1
-    title = textwrap.fill(rows.part.iloc[0], 42) if one_part else ""
-    wide = bool(rows.lower.min() > 0 and rows.value.max() > 100 * rows.value.min())
-    if len(rows) > 10:
-        by_n = bool(rows.n.min() > 0 and rows.n.nunique() > 2)
-        axes = panel("n" if by_n else "cell", "value", title=title, log="x" * by_n + "y" * wide)
-        rows = rows.assign(x=rows.n if by_n else np.arange(1, len(rows) + 1))
-        for index, (scenario, group) in enumerate(rows.groupby("scenario", sort=False)):
-            ends = group.lower, group.upper
-            series(axes, group.x, group.value, ends, index=index, label=scenario, linestyle="")
-        stated = rows.target, rows.x
-    else:
-        axes = panel("value", "", title=title, log="x" * wide, height=0.4 + 0.2 * len(rows))
-        y, error = np.arange(len(rows)), [rows.value - rows.lower, rows.upper - rows.value]
-        axes.errorbar(rows.value, y, xerr=np.maximum(error, 0), fmt="o", label="measured")
-        names = map(place, rows.scenario, rows.cell) if one_part else rows.part
-        categories(axes.yaxis, ["\n".join(textwrap.wrap(name, 26, max_lines=2)) for name in names])
-        axes.set_ylim(len(rows) - 0.4, -0.6)
-        stated = y, rows.target
-    if rows.target.notna().any():
-        mark = "_" if len(rows) > 10 else "|"
-        axes.plot(*stated[::-1], mark, color=BLACK, markersize=8, label="stated")
+    title = textwrap.fill(rows.part.iloc[0], 42) if rows.part.nunique() == 1 else ""
+    if len(rows) <= NAMED:
+        return _named_measurements(rows, title)
+    by_n = bool(rows.n.min() > 0 and rows.n.nunique() > 2)
+    log = "x" * by_n + "y" * _spans_decades(rows)
+    axes = panel("n" if by_n else "cell", "value", title=title, log=log)
+    rows = rows.assign(x=rows.n if by_n else np.arange(1, len(rows) + 1))
+    for index, (scenario, group) in enumerate(rows.groupby("scenario", sort=False)):
+        ends = group.lower, group.upper
+        series(axes, group.x, group.value, ends, index=index, label=scenario, linestyle="")
+    if rows.target.nunique() == 1:
+        reference(axes, y=rows.target.max(), label="stated")
+    elif rows.target.notna().any():
+        axes.plot(rows.x, rows.target, "_", color=BLACK, markersize=8, label="stated")
     return axes

@@ -8,13 +8,13 @@ from typing import Any
 from matplotlib import rc_context
 
 from calming.report import method
-from calming.report.blocks import Block, box, heading, inline, paragraph
+from calming.report.blocks import CONTENTS, PAGE_BREAK, Block, box, heading, paragraph
 from calming.report.chapters import available, chapters
 from calming.report.claim_pages import claim_pages
 from calming.report.constants import constants_chapter
 from calming.report.errata import errata_chapter, relevant
 from calming.report.numbers import count
-from calming.report.overview import first_page, scoreboard_chapter
+from calming.report.overview import first_page, scoreboard_chapter, tiles
 from calming.report.results import Results
 from calming.report.scoreboard import standings
 from calming.report.style import STYLE
@@ -27,7 +27,7 @@ from calming.study.storage import atomic
 def _opening(
     results: Results, study: Mapping[str, Any], checked: int, known: int
 ) -> Iterator[Block]:
-    yield Block("title", {"body": inline("Calming, checked: what holds and what to use")})
+    yield Block("title", {"body": "Calming, checked: what holds and what to use"})
     yield paragraph(
         "V. Spokoiny, _Estimation and inference for Deep Neuronal Networks_ (2025), bounds the "
         "error of the Fisher and Wilks expansions in finite samples, and brings nonlinear "
@@ -57,10 +57,11 @@ def report(
     yield from _opening(results, study, len(claims), len(texts.claims))
     if claims:
         advice = [line for chapter in extra.values() for line in available(chapter.advice, shipped)]
+        yield tiles(claims)
         yield from first_page(claims, shipped, texts, advice)
-        yield Block("page", {})
+        yield PAGE_BREAK
         yield from scoreboard_chapter(claims, texts)
-    yield Block("contents", {})
+    yield CONTENTS
     if claims:
         yield heading("The claims", 1, "claims")
         yield from method.reading_guide()
@@ -89,6 +90,8 @@ def render(
     with rc_context(STYLE):
         blocks = report(Results(results), read_texts(), study, notebooks, out)
         document = Document(blocks, out / "document", out / "figures")
+    if document.has("tiles"):
+        (out / "figures" / "scoreboard.png").write_bytes(document.excerpt("tiles"))
     for format in ("pdf", "html"):
         content = document.compile(format)
         with atomic(out / f"report.{format}") as file:

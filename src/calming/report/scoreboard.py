@@ -11,8 +11,8 @@ from calming.report.texts import ClaimText
 
 Outcome = Literal["holds", "corrected", "refuted", "measured", "inconclusive"]
 OUTCOMES: dict[Outcome, str] = {
-    "holds": "holds as printed",
-    "corrected": "holds once corrected",
+    "holds": "held as printed",
+    "corrected": "refuted as printed, held once corrected",
     "refuted": "refuted, no correction confirmed",
     "measured": "measured",
     "inconclusive": "inconclusive",

@@ -42,6 +42,7 @@ STYLE: Any = {
     "image.cmap": "cividis",
     "legend.frameon": False,
     "legend.fontsize": 7,
+    "legend.handlelength": 1.5,
     "legend.columnspacing": 1.0,
     "legend.handletextpad": 0.4,
     "legend.labelspacing": 0.3,
@@ -118,11 +119,11 @@ def picture(axes: Axes) -> Image.Image:
         axes.get_position(original=True).transformed(axes.figure.transFigure).extents
     )
     if axes.get_legend() is None and (labels := axes.get_legend_handles_labels()[1]):
-        letters = 19 * (right - left) / DPI
+        letters = 22 * (right - left) / DPI
         axes.legend(
             loc="upper center",
             bbox_to_anchor=(0.45, -0.34 * DPI / (top - bottom)),
-            ncols=max(1, int(letters // (max(map(len, labels)) + 6))),
+            ncols=max(1, int(letters // (max(map(len, labels)) + 5))),
         )
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

@@ -35,13 +35,14 @@ def place(scenario: str, cell: str) -> str:
 def sweeps(rows: pd.DataFrame) -> Iterator[Sweep]:
     """Each simulated sweep of three or more sizes whose left sides stand clear of all error."""
     rows = rows[(rows.verdict != "measured") & ~rows.misprint & rows.simulated & (rows.n > 0)]
-    rows = rows[rows.value > (3 * rows.mc_se).clip(lower=1e-9)]
     keys = ["part", "form", "scenario", rows.cell.map(but_n)]
     for (part, _, scenario, _), group in rows.groupby(keys, sort=False):
         if len(group) >= 3 and group.n.is_unique:
             group = group.sort_values("n")
-            last = group.tail(FITTED_SIZES)
-            yield Sweep(scenario, part, group, log_slope(last.n, last.value, last.mc_se))
+            clear = group.value > (3 * group.mc_se).clip(lower=1e-9)
+            if clear.tail(FITTED_SIZES).all():
+                last = group.tail(FITTED_SIZES)
+                yield Sweep(scenario, part, group[clear], log_slope(last.n, last.value, last.mc_se))
 
 
 def fullest(found: list[Sweep]) -> list[Sweep]:

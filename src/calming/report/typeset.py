@@ -27,6 +27,7 @@ class Document:
         self._panels = 0
         self._markup: list[dict[str, Any]] = []
         blocks = list(blocks)
+        self._kinds = {block.kind for block in blocks}
         headings = [block.fields for block in blocks if block.kind == "heading"]
         names = {h["label"]: h["name"] for h in headings if h["label"] and h["name"]}
         content = {"colours": VERDICT_COLOURS, "names": names, "blocks": blocks}
@@ -38,6 +39,13 @@ class Document:
             return self._compile(format, **options)
         except typst.TypstError as error:
             raise ValueError("\n".join(self._faults()) or error.diagnostic) from error
+
+    def has(self, kind: str) -> bool:
+        return kind in self._kinds
+
+    def excerpt(self, kind: str) -> bytes:
+        """The blocks of one kind, as a PNG image that fits them."""
+        return self.compile("png", ppi=DPI, sys_inputs={"excerpt": kind})
 
     def _compile(self, format: Any, **options: Any) -> Any:
         return typst.compile(

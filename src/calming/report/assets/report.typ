@@ -19,8 +19,8 @@
 
 #let framed(tone, body) = either(
   () => block(
-    width: 100%, inset: (x: 8pt, y: 6pt), fill: colour(tone).lighten(93%),
-    stroke: (left: 2pt + colour(tone)), body,
+    width: 100%, breakable: false, inset: (x: 8pt, y: 6pt), fill: colour(tone).lighten(93%),
+    stroke: (left: 2pt + colour(tone)), { set par(justify: false); body },
   ),
   () => tag("div", "box " + tone, body),
 )
@@ -38,10 +38,10 @@
       set par(justify: false, leading: 0.45em)
       show table.cell.where(y: 0): strong
       set table.cell(breakable: false)
-      table(
+      block(breakable: rows.len() > 10, table(
         columns: header.len(), align: left, inset: (x: 4pt, y: 3pt),
         stroke: (_, y) => (bottom: if y == 0 { 0.6pt } else { 0.3pt + luma(210) }), ..cells,
-      )
+      ))
     },
     () => tag("div", "scroll", table(columns: header.len(), ..cells)),
   )
@@ -57,10 +57,10 @@
     }
     for line in lines {
       let scale = calc.min(if line.len() == 1 and line.first().inches > 5 { 1 } else { 0.88 }, 6.7 / line.map(i => i.inches).sum())
-      grid(
-        columns: line.len(),
+      block(sticky: line == lines.last(), breakable: false, grid(
+        columns: line.len(), align: top,
         ..line.map(i => image(i.path, alt: i.alt, width: i.inches * scale * 1in)),
-      )
+      ))
     }
   },
   () => tag("div", "panels", for i in items {
@@ -68,6 +68,41 @@
     html.elem("div", attrs: size, image(i.path, alt: i.alt))
   }),
 )
+
+// A corrected claim has the colour of one that holds, edged with that of a refutation.
+#let tile(it) = {
+  let (fill, edge, ink) = if it.outcome == "corrected" {
+    (colour("holds").lighten(85%), colour("refuted"), black)
+  } else if it.outcome in ("holds", "refuted") {
+    (colour(it.outcome).darken(10%), colour(it.outcome).darken(10%), white)
+  } else { (colour(it.outcome).lighten(85%), colour(it.outcome), black) }
+  let paint = "background:" + fill.to-hex() + ";border-color:" + edge.to-hex() + ";color:" + ink.to-hex()
+  see(it.target, either(
+    () => box(fill: fill, stroke: 0.6pt + edge, inset: (x: 1.9pt, y: 2.6pt), radius: 1.5pt, text(fill: ink, it.text)),
+    () => html.elem("span", attrs: (class: "tile", style: paint), it.text),
+  ))
+}
+
+#let tiles(it) = {
+  let row(items) = items.map(tile).join(" ")
+  either(
+    () => {
+      set text(font: "DejaVu Sans", size: 6.2pt)
+      set par(justify: false)
+      grid(
+        columns: 2, align: horizon, row-gutter: 2.5pt, column-gutter: 6pt,
+        ..it.lines.map(line => (line.name, row(line.tiles))).flatten(),
+        grid.cell(colspan: 2, inset: (top: 4pt), row(it.key)),
+      )
+    },
+    () => {
+      tag("div", "tiles", for line in it.lines {
+        tag("div", "name", line.name) + html.elem("div", row(line.tiles))
+      })
+      tag("div", "key", row(it.key))
+    },
+  )
+}
 
 #let draw(it) = {
   if type(it) == str { return [#it] }
@@ -85,6 +120,9 @@
   } else if it.kind == "aside" { small(draw(it.body))
   } else if it.kind == "bullets" { list(..it.items.map(draw))
   } else if it.kind == "box" { framed(it.tone, draw(it.blocks))
+  } else if it.kind == "tiles" { tiles(it)
+  } else if it.kind == "lead-in" {
+    either(() => block(sticky: true, breakable: false, draw(it.blocks)), () => draw(it.blocks))
   } else if it.kind == "title" { title(draw(it.body))
   } else if it.kind == "contents" {
     either(
@@ -108,9 +146,9 @@
   show link: set text(fill: colour("holds").darken(20%))
   show heading.where(level: 1): set block(above: 2em, below: 0.9em)
   show heading.where(level: 3): set text(size: 11pt)
-  show figure.caption: it => block(width: 100%, align(left, text(size: 8.5pt, it)))
+  show figure.caption: it => block(width: 100%, breakable: false, align(left, text(size: 8.5pt, it)))
   show figure.where(kind: table): set figure.caption(position: top)
-  show figure.where(kind: table): set block(breakable: true)
+  show figure: set block(breakable: true)
   show figure.where(kind: table): it => block(sticky: true, it.caption) + align(left, it.body)
   body
 }
@@ -118,8 +156,19 @@
 #let web(body) = {
   let tones = data.colours.pairs().map(((name, value)) => "." + name + "{--tone:" + value + "}")
   html.elem("style", read("report.css") + tones.join())
-  html.elem("main", body)
+  let places = (scoreboard: "Scoreboard", claims: "Claims", errata: "Errata")
+  html.elem("header", {
+    html.a(href: "#top", "Summary")
+    for (name, words) in places { if query(label(name)) != () { see(name, words) } }
+    html.a(href: "#contents", "Contents")
+  })
+  html.elem("main", attrs: (id: "top"), body)
 }
 
-#set document(title: "Estimation and inference for deep networks: what holds", date: none)
-#either(() => paged(draw(data.blocks)), () => web(draw(data.blocks)))
+#set document(title: "Calming, checked", date: none)
+#if "excerpt" in sys.inputs {
+  set page(width: auto, height: auto, margin: 6pt)
+  draw(data.blocks.filter(it => it.kind == sys.inputs.excerpt))
+} else {
+  either(() => paged(draw(data.blocks)), () => web(draw(data.blocks)))
+}
