@@ -107,3 +107,17 @@ def test_a_change_to_the_file_changes_every_stage():
 def test_a_mistake_names_its_key_before_any_job(changes, message):
     with pytest.raises(StudyError, match=message):
         scenario(**changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"penalty": 0.1}, "without a penalty"),
+        ({"bounds": {"a": [0, 1.5]}}, "on a bound"),
+        ({"formula": "exp(-`#x $`) ~ a*exp(-b*`#x $`)"}, "no noise"),
+    ],
+)
+def test_fits_that_the_theorems_do_not_cover(changes, reason):
+    found = scenario(**changes)
+    assert found.claims == ["study-own-fit"]
+    assert reason in found.settings["obstacle"]

@@ -68,7 +68,7 @@ class OwnRegression(OwnFit, CalmedRegression):
         optimum = self.fitted.optimum
         mean, root = optimum.likelihood.whitened_mean, np.zeros((len(optimum.theta), self.rank))
         # Of all roots, only Cholesky's is the same in any units.
-        triangle = np.linalg.qr(optimum.covariance_root().T, mode="r")
+        triangle = np.linalg.qr(optimum.covariance_root().T).R
         root[optimum.free] = triangle.T * np.sign(triangle.diagonal())
         return Curve(Partial(_standardised, mean, optimum.theta, root, optimum.noise))
 

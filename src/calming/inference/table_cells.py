@@ -57,9 +57,7 @@ def to_numbers(cells: Cells, layout: Layout) -> pd.DataFrame:
         )
         if mark is None:
             doubtful = text.str.contains("[.,]" if cells.points_may_group or in_file else ",")
-            advice = (
-                "could hold a decimal mark or a thousands mark. Give --decimal . or --decimal ,"
-            )
+            advice = "could hold a decimal or a thousands mark. Give --decimal '.' or ','."
             refuse(column, doubtful & valid[name]["."], advice)
             mark = "."
         wrong = ~valid[name][mark]

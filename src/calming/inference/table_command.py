@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from calming.inference.result import Fit
     from calming.inference.summary import Summary
 
-CONVERGED, FAILED, MISTAKE = 0, 1, 2
+CONVERGED, FAILED, MISTAKE, INTERRUPTED = 0, 1, 2, 130
 
 
 def _record(fit: "Fit", summary: "Summary", options: argparse.Namespace) -> dict[str, Any]:
@@ -74,3 +74,5 @@ def main(argv: list[str]) -> int:
             print(_strict_json({"converged": False, "error": str(error)}))
         print(f"calming fit: {error}", file=sys.stderr)
         return MISTAKE
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -38,7 +38,7 @@ def text_cells(path: Path, names: Collection[str], layout: Layout) -> Cells:
                 if (header := find_header(_split(head, delimiter), names, delimiter == " "))
             }
             if not headers:
-                raise TableError("The file is empty.")
+                raise TableError("The file is empty, or holds no table.")
             delimiter = max(headers, key=headers.__getitem__)
             header = headers[delimiter]
             rest = itertools.chain(head[header.line :], file)
