@@ -26,22 +26,22 @@ def prune_inputs(fit: NetworkFit, sample: Sample, level: float) -> tuple[Network
 
 
 def prune_neurons(fit: NetworkFit, sample: Sample) -> NetworkFit:
-    """Remove the most redundant neuron and refit, for as long as the evidence holds up.
+    """Remove the most redundant neuron and refit, again and again; keep the smallest good fit.
 
-    The log evidence may fall by 3, or by 0.01 a row if that is more: about 1% of the noise level.
+    Its log evidence is within 3 of the highest on the way, or within 0.01 a row if that is more.
     Until the end a removed neuron is only pinned at zero, as every new shape is compiled afresh.
     """
     allowance = max(3.0, 0.01 * len(sample.response))
     alive = [np.ones(width, dtype=bool) for width in fit.model.network.widths]
-    highest = fit.log_evidence
-    while any(layer.sum() > 1 for layer in alive):
-        theta, fewer = _merge_most_redundant(fit, sample, alive)
+    highest, refit, fewer = fit.log_evidence, fit, alive
+    while any(layer.sum() > 1 for layer in fewer) and refit.log_evidence > highest - 20 * allowance:
+        theta, fewer = _merge_most_redundant(refit, sample, fewer)
         kept = _kept_weights(fit, fewer)
-        ridge = np.where(kept, fit.ridge, PINNED)
+        ridge = np.where(kept, refit.ridge, PINNED)
         refit = fit_network(fit.model, sample, theta * kept, ridge, REFIT_STEPS)
-        if refit.log_evidence < highest - allowance:
-            break
-        fit, alive, highest = refit, fewer, max(highest, refit.log_evidence)
+        highest = max(highest, refit.log_evidence)
+        if refit.log_evidence >= highest - allowance:
+            fit, alive = refit, fewer
     kept = _kept_weights(fit, alive)
     network = replace(fit.model.network, widths=tuple(int(layer.sum()) for layer in alive))
     model = fit.model._replace(network=network)

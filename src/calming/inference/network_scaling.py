@@ -30,7 +30,7 @@ class Standardisation(NamedTuple):
 
 
 class Confinement(NamedTuple):
-    """Standardised columns, cut off half their range beyond the values seen."""
+    """Standardised columns, cut off one range beyond the values seen."""
 
     standardise: Standardisation
     lower: np.ndarray
@@ -40,7 +40,7 @@ class Confinement(NamedTuple):
     def of(cls, values: np.ndarray) -> "Confinement":
         standardise = Standardisation.of(values)
         columns = standardise(values)
-        margin = np.ptp(columns, axis=0) / 2
+        margin = np.ptp(columns, axis=0)
         return cls(standardise, columns.min(axis=0) - margin, columns.max(axis=0) + margin)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
