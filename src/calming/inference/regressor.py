@@ -217,7 +217,7 @@ def _widths(sizes: Any, inputs: int) -> tuple[int, ...]:
     if isinstance(sizes, str) and sizes == "auto":
         return int(np.clip(256 // (inputs + 1), 4, 16)), 8
     widths = tuple(sizes) if np.iterable(sizes) else (sizes,)
-    if not widths or not all(isinstance(width, Integral) and width > 0 for width in widths):
+    if not widths or not all(isinstance(w, Integral) and int(w) > 0 for w in widths):
         raise ValueError(f"hidden_layer_sizes must be 'auto' or positive integers, not {sizes!r}")
     return tuple(int(width) for width in widths)
 
