@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from calming.inference.families import BERNOULLI, GAUSSIAN
+from calming.inference.formula import Formula
 from calming.inference.likelihood import Likelihood, linearise
 from calming.inference.observations import Columns
 from calming.inference.optimum import Optimum, quantile
 from calming.inference.specification import read_predictors, read_sigma
 from calming.precision import float64
-from calming.solvers.least_squares import Tangent
 
 
 @jax.jit
@@ -32,7 +32,10 @@ def on_rows(likelihood: Likelihood, data: Any) -> Likelihood:
     if data is None:
         return likelihood
     columns = Columns(data)
-    values, shape = read_predictors(likelihood.mean.function, likelihood.mean.layout, columns)
+    function, layout, _ = likelihood.mean
+    if isinstance(function, Formula):
+        function = replace(function, left=None)
+    values, shape = read_predictors(function, layout, columns)
     shape = shape or max((shape[:1] for _, shape in columns.shapes), default=()) or (1,)
     if len(shape) > 1:
         raise ValueError(f"The model's values on these data have shape {shape}, not one per row.")
@@ -42,7 +45,7 @@ def on_rows(likelihood: Likelihood, data: Any) -> Likelihood:
 def _stderr(optimum: Optimum, jacobian: np.ndarray) -> np.ndarray:
     """Infinite for a prediction that depends on what the data leave undetermined."""
     stderr = np.linalg.norm(jacobian[:, optimum.free] @ optimum.covariance_root(), axis=1)
-    tangent = Tangent(optimum.outcome.point.jacobian)
+    tangent = optimum.outcome.tangent
     slopes = jacobian / tangent.lengths
     unseen = np.linalg.norm(slopes @ tangent.right[tangent.rank :].T, axis=1)
     return np.where(unseen > 1e-6 * np.linalg.norm(slopes, axis=1), np.inf, stderr)

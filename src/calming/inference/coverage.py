@@ -37,7 +37,7 @@ def pivots(
     """
     free, n = optimum.free, optimum.likelihood.n
     identified = ~optimum.outcome.undetermined
-    likelihood = optimum.likelihood if times == 1 else optimum.likelihood.repeated(times)
+    likelihood = optimum.likelihood.repeated(times)
     rng, refitting = np.random.default_rng(seed), Refitting(optimum, free, times)
     others = free & ~np.eye(len(free), dtype=bool)[identified]
     nulls = [Refitting(optimum, row, times) for row in others] if wilks else []
@@ -54,6 +54,7 @@ def pivots(
             within = 2 * optimum.noise**2 * rng.gamma(n * (times - 1) / 2, size=shape[0])
             df = n * times - spread.parameters_spent
             cut = quantile(level, df) * np.sqrt((expansion.scatter + within) / df)
+        refits = refitting.unwrapped(responses, refits)
         errors = (refits.estimate - optimum.theta)[:, identified]
         wald = errors / spread.stderr[:, identified[free]] / cut[:, None]
         found["wald"].append(np.where(refits.converged[:, None], wald, np.nan))

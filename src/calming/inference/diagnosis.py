@@ -14,6 +14,7 @@ from calming.inference.notes import listing
 from calming.inference.optimum import Optimum, tail_of
 from calming.inference.profile import can_profile
 
+_MOST_ROWS = 100_000
 _SHARES = ["coverage", "mc_se", "too_low", "too_high", "failed"]
 
 
@@ -88,12 +89,19 @@ def _obstacle(optimum: Optimum, message: str) -> str | None:
     return None
 
 
-def diagnose(optimum: Optimum, message: str, level: float, replicates: int, seed: int) -> Diagnosis:
-    replicates = replicates or round(100 / tail_of(level))
+def diagnose(
+    optimum: Optimum, message: str, level: float, replicates: int | None, seed: int
+) -> Diagnosis:
+    replicates = round(100 / tail_of(level)) if replicates is None else replicates
     # With fewer, Monte Carlo error alone would often pass the limit on a tail.
     if replicates < (least := round(25 / tail_of(level))):
         raise ValueError(f"A level of {level} needs at least {least} replicates.")
     n, needed = optimum.likelihood.n, None
+    if n > _MOST_ROWS:
+        raise ValueError(
+            f"diagnose() simulates at most {_MOST_ROWS:,} rows, and this fit has {n:,}. Fit a"
+            " random sample of them and diagnose that: more rows only make intervals safer."
+        )
     unidentified = optimum.specification.named(optimum.outcome.undetermined)
     dimension = float(optimum.spread.effective_dimension) if optimum.converged else np.nan
     if advice := _obstacle(optimum, message):
@@ -105,6 +113,8 @@ def diagnose(optimum: Optimum, message: str, level: float, replicates: int, seed
         if times := 1 if safe else repeats_for_wald(optimum, level, replicates, seed):
             needed = n * times
         advice = _advice(table, needed, n)
+        if names := optimum.specification.named(optimum.on_bound):
+            advice = f"The simulation takes the bound of {listing(names)} for the truth. {advice}"
     if unidentified and optimum.converged:
         advice = f"The data do not identify {listing(unidentified)}. {advice}"
     return Diagnosis(level, replicates, dimension, *theory, table, unidentified, needed, advice)

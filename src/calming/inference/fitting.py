@@ -11,7 +11,7 @@ from calming.inference.families import BERNOULLI, GAUSSIAN
 from calming.inference.likelihood import linearise
 from calming.inference.notes import listing, warn
 from calming.inference.observations import Columns
-from calming.inference.optimum import Optimum
+from calming.inference.optimum import NO_FREEDOM, Optimum
 from calming.inference.result import Fit
 from calming.inference.specification import Specification, specify
 from calming.models import smoothers
@@ -106,11 +106,11 @@ def _why_failed(optimum: Optimum) -> str:
     specification, outcome = optimum.specification, optimum.outcome
     names = listing(specification.named(outcome.undetermined))
     if outcome.status == Status.NO_FINITE_MAXIMISER:
-        cause = "There is no finite maximum likelihood estimate"
+        cause = "No finite maximum likelihood estimate was found from this start"
         if specification.likelihood.family is BERNOULLI:
             cause = "The data show separation, so there is no finite maximum likelihood estimate"
         return (
-            f"{cause}: the fit only levels off as {names} move without limit or lose their effect."
+            f"{cause}: the fit only levels off, with no limit to {names} in sight."
             " There are no standard errors or Wald intervals, but confint() gives what limits the"
             " data set. A bound, a penalty or a simpler model would give an estimate."
         )
@@ -131,14 +131,15 @@ def _cautions(optimum: Optimum, columns: Columns) -> Iterator[str]:
         yield f"Dropped {columns.rows(~specification.kept)}, for missing values."
     if not optimum.converged:
         return
-    if names := specification.named(outcome.undetermined):
+    if outcome.rank < len(optimum.theta):
+        names = specification.named(outcome.undetermined)
         verb = "are not separately" if len(names) > 1 else "is not"
         yield (
             f"The model has rank {outcome.rank} of {len(specification.names)}: {listing(names)}"
             f" {verb} identified. Other values fit equally well, and there is no finite standard"
             " error."
         )
-    if names := specification.named(optimum.on_bound):
-        yield f"The estimate of {listing(names)} is on a bound, where Wald intervals do not apply."
-    if np.isnan(optimum.noise):
+    if specification.problem.bounded and (names := specification.named(optimum.on_bound)):
+        yield f"The fit ends on a bound of {listing(names)}, so standard errors are only a guide."
+    if optimum.noise_df <= NO_FREEDOM:
         yield "No degrees of freedom are left to estimate σ, so there are no standard errors."

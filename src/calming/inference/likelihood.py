@@ -12,6 +12,7 @@ from calming.inference.families import GAUSSIAN, Family
 from calming.inference.mean import Mean
 from calming.models.smoothers import Smoother
 from calming.models.terms import Term
+from calming.precision import float64
 
 
 @register_dataclass
@@ -50,6 +51,9 @@ class Likelihood:
     def whitened_mean(self) -> Partial:
         """θ ↦ mᵢ(θ)/σᵢ."""
         return Partial(_whitened_mean, self)
+
+    def unguarded(self) -> "Likelihood":
+        return replace(self, mean=self.mean._replace(guarded=False))
 
     def repeated(self, times: int) -> "Likelihood":
         """The likelihood of the mean responses when every row is observed this many times."""
@@ -153,9 +157,23 @@ def expand(theta: Any, y: Any, likelihood: Likelihood) -> Expansion:
 
 
 @jax.jit
-def compress(theta: Any, y: Any, likelihood: Likelihood) -> Any:
-    """The `triangle` of `expand` alone."""
+def _triangle(theta: Any, y: Any, likelihood: Likelihood) -> Any:
     return expand(theta, y, likelihood).triangle
+
+
+class Compressor:
+    """θ ↦ the `triangle` of `expand`. It pays for guarded derivatives once it has needed them."""
+
+    def __init__(self, y: np.ndarray, likelihood: Likelihood) -> None:
+        self.y, self.guarded, self.current = y, likelihood, likelihood.unguarded()
+
+    def __call__(self, theta: np.ndarray) -> np.ndarray:
+        triangle = np.asarray(_triangle(theta, self.y, self.current))
+        suspect = not np.vdot(triangle, triangle) < np.inf and self.current is not self.guarded
+        if suspect and abs(triangle.item(0)) < 1e100:
+            self.current = self.guarded
+            return self(theta)
+        return triangle
 
 
 def expansion_from(triangle: np.ndarray, theta: Any, y: Any, likelihood: Likelihood) -> Expansion:
@@ -163,4 +181,4 @@ def expansion_from(triangle: np.ndarray, theta: Any, y: Any, likelihood: Likelih
     if likelihood.penalty is None and likelihood.smoother is None:
         deviance = max(triangle[0, 0] ** 2 - (likelihood.family is not GAUSSIAN), 0.0)
         return Expansion(triangle, deviance, deviance)
-    return jax.device_get(expand(theta, y, likelihood))
+    return jax.device_get(float64(expand)(theta, y, likelihood))

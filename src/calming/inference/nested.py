@@ -15,7 +15,7 @@ from calming.solvers.solution import Status
 
 
 class NestedTest(NamedTuple):
-    """An F statistic on (`df`, `residual_df`) if σ is estimated; else χ², and `residual_df` is ∞."""
+    """F on (`df`, `residual_df`) if σ is estimated; otherwise χ², and `residual_df` is ∞."""
 
     statistic: float
     df: int

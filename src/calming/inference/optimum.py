@@ -20,6 +20,9 @@ from calming.precision import float64
 from calming.solvers.least_squares import Outcome, column_lengths
 from calming.solvers.solution import Status
 
+NO_FREEDOM = 1e-6
+"""Residual degrees of freedom up to this count as none."""
+
 
 class Spread(NamedTuple):
     """The uncertainty of the free parameters for σ = 1, perhaps of many fits on a leading axis.
@@ -47,7 +50,8 @@ class Spread(NamedTuple):
 def spread_of(likelihood: Likelihood, expansion: Expansion, free: np.ndarray) -> Spread:
     information_root = likelihood.information_root(expansion.triangle)[..., free]
     lengths = column_lengths(information_root)[..., None, :]
-    _, singular, right = np.linalg.svd(np.nan_to_num(information_root / lengths), False)
+    scaled = information_root / lengths
+    _, singular, right = np.linalg.svd(np.where(np.isfinite(scaled), scaled, 0.0), False)
     whitener = root = (right / lengths / singular[..., None]).mT
     dimension = spent = int(free.sum())
     if expansion.data_root is not None:
@@ -96,20 +100,23 @@ class Optimum:
     def free(self) -> np.ndarray:
         """As many parameters as the model has rank; the rest are redundant, and stay put."""
         free, jacobian = np.ones(len(self.theta), bool), self.outcome.point.jacobian
-        if self.converged and self.outcome.rank < len(free):
+        if self.outcome.rank < len(free) and self.converged:
             order = linalg.qr(jacobian / column_lengths(jacobian), mode="r", pivoting=True)[1]
             free[order[self.outcome.rank :]] = False
         return free
 
     @cached_property
-    @float64
     def expansion(self) -> Expansion:
         triangle = self.outcome.point.triangle
         return expansion_from(triangle, self.theta, self.specification.y, self.likelihood)
 
     @cached_property
     def spread(self) -> Spread:
-        return spread_of(self.likelihood, self.expansion, self.free)
+        tangent, likelihood = self.outcome.tangent, self.likelihood
+        if likelihood.is_least_squares and likelihood.smoother is None and self.free.all():
+            # The solver has factored this information already.
+            return Spread(tangent.whitener, tangent.whitener, tangent.rank, tangent.rank)
+        return spread_of(likelihood, self.expansion, self.free)
 
     @cached_property
     def df(self) -> float:
@@ -129,7 +136,7 @@ class Optimum:
         """σ, or the factor on the user's `sigma`: 1 where the variance is known."""
         if self.specification.known_noise:
             return 1.0
-        return float(self.expansion.scatter / self.df) ** 0.5 if self.df > 1e-6 else np.nan
+        return float(self.expansion.scatter / self.df) ** 0.5 if self.df > NO_FREEDOM else np.nan
 
     @cached_property
     @float64
@@ -176,7 +183,11 @@ class Optimum:
         return covariance
 
     def stderr(self, sandwich: bool = False) -> np.ndarray:
-        return np.sqrt(self.covariance(sandwich).diagonal())
+        stderr = np.full(len(self.theta), np.nan)
+        if self.converged:
+            stderr[self.free] = np.hypot.reduce(self.covariance_root(sandwich), axis=1)
+            stderr[self.outcome.undetermined] = np.inf
+        return stderr
 
     def wald(self, level: float, sandwich: bool = False) -> np.ndarray:
         """The intervals as rows (lower, upper), cut off at the bounds."""

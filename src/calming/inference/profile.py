@@ -8,10 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from calming.inference.notes import listing
 from calming.inference.optimum import Optimum, quantile
-from calming.solvers.least_squares import RANK_TOLERANCE, Point, column_lengths, descend
+from calming.solvers.least_squares import Point, descend
 from calming.solvers.solution import Status
 
 _GROWTH = 8.0
@@ -19,13 +20,19 @@ _STEPS = 200
 
 
 class _Station(NamedTuple):
-    """A point of a profile: its root likelihood ratio, that root's derivative, and dθ/dθⱼ."""
+    """A point on or near a profile: its root likelihood ratio, that root's derivative, and dθ/dθⱼ.
+
+    `theta` is one Gauss-Newton step in the other parameters on from `point`, and `root` counts
+    on the `gain` of that step in the squared root.
+    """
 
     point: Point
     value: float
+    theta: np.ndarray
     root: float
     slope: float
     direction: np.ndarray
+    gain: float
 
 
 class Profile:
@@ -41,50 +48,67 @@ class Profile:
         self.tolerance = max(1e-4, self.problem.rounding(optimum.outcome.point) / self.unit)
         self.guess = abs(optimum.specification.start[j])
         self.lowest = self.floor
-        self.origin = self._station(optimum.outcome.point)
+        self.origin = self._station(optimum.outcome.point, settled=True)
 
     @property
     def beats_the_fit(self) -> bool:
         """Whether a point met so far is clearly better than the estimate."""
         return self.floor - self.lowest > 0.05 * self.unit**2 * max(1, 1e3 * self.tolerance)
 
-    def _station(self, point: Point) -> _Station:
-        direction = np.zeros(len(point.theta))
+    def _station(self, point: Point, settled: bool) -> _Station:
+        """Regress the residuals and parameter j's column on the other parameters' columns."""
+        theta, value, problem = point.theta, point.theta.item(self.j), self.problem
         if point.loss == math.inf:
-            return _Station(point, point.theta[self.j], math.inf, math.nan, direction)
+            return _Station(point, value, theta, math.inf, math.nan, 0 * theta, 0.0)
         self.lowest = min(self.lowest, point.loss)
-        direction[self.j] = 1
-        inside = (
-            self.others & (point.theta > self.problem.lower) & (point.theta < self.problem.upper)
-        )
-        nuisance, own = point.jacobian[:, inside], point.jacobian[:, self.j]
-        lengths = column_lengths(nuisance)
-        direction[inside] = -np.linalg.lstsq(nuisance / lengths, own, RANK_TOLERANCE)[0] / lengths
-        change = point.jacobian @ direction / self.unit
-        root = math.sqrt(max(point.loss - self.floor, 0)) / self.unit
-        if point.loss == self.floor:
-            slope = math.hypot(*change)
-        else:
-            slope = point.triangle[0, 0] * change[0] / self.unit / root if root else 0.0
-        return _Station(point, point.theta[self.j], root, slope, direction)
+        inside = self.others & problem.movable(point) if problem.bounded else self.others
+        nuisance, sides = point.jacobian[:, inside], point.triangle[:, (0, 1 + self.j)]
+        k, moves = nuisance.shape[1], np.zeros((len(theta), 2))
+        # Below its solution LAPACK leaves what is unexplained of each side, rotated.
+        _, solved, singular = lapack.dgels(nuisance, sides) if k else (None, sides, 0)
+        if singular:
+            return _Station(
+                point, value, theta, self._root(point.loss), math.nan, 0 * theta, math.inf
+            )
+        moves[inside], rest = solved[:k], solved[k:]
+        (left, cross), (_, own) = rest.T.dot(rest).tolist()
+        loss = point.loss if settled else left
+        root = self._root(loss)
+        slope = cross / root / self.unit**2 if root else math.sqrt(own) / self.unit
+        after = theta if settled else theta - moves[:, 0]
+        gain = (point.loss - loss) / self.unit**2
+        return _Station(point, value, after, root, slope, -moves[:, 1], gain)
 
-    def visit(self, value: float, near: _Station) -> _Station:
-        """The profile at `value`, from the best of a few guesses made at `near`."""
-        theta, best = near.point.theta, None
-        # Where a fit runs off to infinity, its parameters often grow in proportion.
-        ray = self.others * theta / near.value if near.value else 0.0
-        for direction in (near.direction, 0.0, ray):
-            guess = self.problem.clip(theta + (value - near.value) * direction)
-            guess[self.j] = value
-            point = self.problem.at(guess)
-            best = point if best is None or point.loss < best.loss else best
-            if best.loss < near.point.loss + 25 * self.unit**2:
+    def _root(self, loss: float) -> float:
+        return math.sqrt(max(loss - self.floor, 0)) / self.unit
+
+    def _at(self, theta: np.ndarray, value: float) -> Point:
+        theta = self.problem.clip(theta).copy()
+        theta[self.j] = value
+        return self.problem.at(theta)
+
+    def visit(self, value: float, near: _Station, cut: float) -> _Station:
+        """The profile at `value`, as exactly as it takes to compare it with `cut`."""
+        best = self._at(near.theta + (value - near.value) * near.direction, value)
+        for _ in range(4):
+            station = self._station(best, settled=False)
+            if station.gain <= min(0.5 * cut * max(abs(station.root - cut), self.tolerance), 0.5):
+                if best.loss < math.inf:
+                    return station
                 break
-        assert best is not None
+            point = self._at(station.theta, value)
+            fulfilled = best.loss - point.loss > 0.5 * station.gain * self.unit**2
+            best = point if point.loss < best.loss else best
+            if not fulfilled:
+                break
+        # Gauss-Newton steps will not do. Where a fit runs off, parameters often grow in proportion.
+        ray = np.where(self.others, value / (near.value or 1), 1) * near.point.theta
+        guesses = best, self._at(near.point.theta, value), self._at(ray, value)
+        best = min(guesses, key=lambda point: point.loss)
         if best.loss < math.inf:
             aim = max(1e-8 * self.unit**2 / max(best.loss, self.unit**2), 1e-15)
             best = descend(self.problem, best, self.others, aim)
-        return self._station(best)
+        return self._station(best, settled=True)
 
     def _stride(self, inner: _Station, side: int, cut: float, first: float) -> float:
         """The next value to try while no value is known to be rejected."""
@@ -93,12 +117,13 @@ class Profile:
         if travelled and inner.slope * side > 0:
             step = min(step, (cut - inner.root) / abs(inner.slope))
         # Many models have a pole where a parameter is 0, with a good fit again beyond it. So
-        # creep up on 0 for as long as the parameter's size matters to the fit.
+        # creep up on 0 for as long as the parameter's size matters, and then step just across.
         size = abs(inner.value)
         if inner.value * side < 0 and step > size * (1 - 1 / _GROWTH):
             matters = size * math.hypot(*inner.point.jacobian[:, self.j]) > self.unit
             if matters and size > 1e-4 * min(self.guess or math.inf, abs(self.origin.value)):
                 return inner.value / _GROWTH
+            step = min(step, 2 * size)
         return inner.value + side * step
 
     @np.errstate(all="ignore")
@@ -109,7 +134,7 @@ class Profile:
         outer = None
         first = cut / np.float64(inner.slope)
         if not (self.converged and first < math.inf):
-            first = min(max(abs(inner.value), self.guess) or 1.0, first)
+            first = min(max(abs(inner.value), self.guess) or 1.0, first)  # NaN loses to a number
         for _ in range(_STEPS):
             if inner.value == bound:
                 return bound
@@ -119,7 +144,7 @@ class Profile:
                 width = abs(outer.value - inner.value)
                 if width <= max(1e-9 * min(first, self.guess or first), 1e-12 * abs(inner.value)):
                     # A jump: the edge of the model's domain, or a nuisance fit that went astray.
-                    last = self.visit(outer.value, inner)
+                    last = self.visit(outer.value, inner, cut)
                     if last.root >= cut:
                         return 0.0 if inner.value * outer.value <= 0 else inner.value
                     inner, outer = last, None
@@ -128,7 +153,7 @@ class Profile:
                 if not (value - inner.value) * (outer.value - value) > 0:
                     value = (inner.value + outer.value) / 2
             trusted = last.root < cut + 1
-            last = self.visit(value, last if trusted else inner)
+            last = self.visit(value, last if trusted else inner, cut)
             if abs(last.root - cut) <= self.tolerance:
                 correction = (cut - last.root) / np.float64(last.slope)
                 near = abs(correction) < 0.1 * abs(value - self.origin.value)
@@ -153,7 +178,7 @@ class Profile:
         """The root likelihood ratio at `values`, which lead away from the estimate."""
         near, roots = self.origin, []
         for value in values:
-            station = self.visit(value, near)
+            station = self.visit(value, near, cut=0.0)
             near = station if station.root < math.inf else near
             roots.append(station.root)
         return np.array(roots)
@@ -171,7 +196,8 @@ def wilks(optimum: Optimum, level: float) -> tuple[np.ndarray, list[str]]:
     """The intervals as rows (lower, upper), and what the user should know about them."""
     cut, named = quantile(level, optimum.noise_df), optimum.specification.named
     # Wald's are NaN after a failure, unbounded without identification, and exact without noise.
-    ends, profiled = optimum.wald(level), can_profile(optimum)
+    profiled = can_profile(optimum)
+    ends = np.empty((len(profiled), 2)) if profiled.all() else optimum.wald(level)
     beaten = np.zeros(len(ends), bool)
     for j in np.flatnonzero(profiled):
         with np.errstate(all="ignore"):
@@ -181,8 +207,8 @@ def wilks(optimum: Optimum, level: float) -> tuple[np.ndarray, list[str]]:
     notes = []
     if names := named(beaten):
         notes.append(
-            f"The profile of {listing(names)} met a better fit than the estimate, which is only a"
-            " local maximum. Do not rely on these intervals; fit again from another start."
+            f"The profile of {listing(names)} met a better fit, so this maximum is only a local"
+            " one. Do not rely on these intervals; fit again from another start."
         )
     if names := named(profiled & np.isnan(ends).any(axis=1)):
         notes.append(f"The profile of {listing(names)} could not be followed to its end.")

@@ -1,7 +1,6 @@
 """Refits of a user's model to other responses, and the bootstrap built on them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -33,17 +32,21 @@ def _held_log_likelihood(part: Any, y: Any, held: Held) -> Any:
 
 
 _score = jax.jit(jax.grad(log_likelihood))
+_scores = jax.jit(jax.vmap(jax.grad(log_likelihood), (None, 0, None)))
 _values = jax.jit(jax.vmap(log_likelihood, (None, 0, None)))
 
 
 class Refitting:
-    """Refits around an estimate, of the `free` parameters, with each row observed `times` times."""
+    """Refits of the `free` parameters around an estimate.
+
+    With `times`, each row is observed so often, and all such numbers share their compiled code.
+    """
 
     @float64
-    def __init__(self, optimum: Optimum, free: np.ndarray, times: int = 1) -> None:
+    def __init__(self, optimum: Optimum, free: np.ndarray, times: int = 0) -> None:
         specification, theta = optimum.specification, optimum.theta
-        likelihood = optimum.likelihood if times == 1 else optimum.likelihood.repeated(times)
-        lean = replace(likelihood, mean=likelihood.mean._replace(guarded=False))
+        likelihood = optimum.likelihood.repeated(times) if times else optimum.likelihood
+        lean = likelihood.unguarded()
         # The guard is paid for only by models that meet a singularity.
         if np.isfinite(np.asarray(_score(theta, specification.y, lean))).all():
             likelihood = lean
@@ -57,13 +60,15 @@ class Refitting:
             data_root = root if data_root is None else data_root[:, free]
             information += (times - 1) * data_root.T @ data_root
         box = specification.lower[free], specification.upper[free]
+        # A perfect fit has no noise of its own to measure accuracy by.
+        self.noise = float(np.fmax(optimum.noise, 1e-8 * specification.problem.size)) or 1.0
+        self.information = information
         self.refitter = Refitter(
             log_likelihood if free.all() else _held_log_likelihood,
             theta[free],
             information,
             likelihood if free.all() else Held(likelihood, theta, np.flatnonzero(free)),
-            # A perfect fit has no noise of its own to measure accuracy by.
-            noise=float(np.fmax(optimum.noise, 1e-8 * specification.problem.size)) or 1.0,
+            noise=self.noise,
             bounds=box if np.isfinite(box).any() else None,
         )
 
@@ -80,13 +85,33 @@ class Refitting:
         estimate[:, self.free] = refits.estimate
         return refits._replace(estimate=estimate)
 
+    @float64
+    def unwrapped(self, responses: np.ndarray, refits: Refits) -> Refits:
+        """Send to ±∞ the estimates that came back from there on another branch of the model.
+
+        A lifetime that grows without limit returns negative. It shows in an estimate that is over
+        a standard error to one side of the centre, with its Fisher expansion well to the other.
+        """
+        lengths = np.sqrt(self.information.diagonal())
+        inverse = np.linalg.pinv(self.information / lengths / lengths[:, None])
+        stderr = self.noise * np.sqrt(inverse.diagonal())
+        scores = np.asarray(_scores(self.theta, responses, self.likelihood))[:, self.free]
+        expected, found = np.zeros((2, *refits.estimate.shape))
+        expected[:, self.free] = scores / lengths @ inverse / stderr
+        found[:, self.free] = (refits.estimate - self.theta)[:, self.free] * lengths / stderr
+        wrapped = (np.abs(expected) > 0.5) & (found * np.sign(expected) < -1)
+        return refits._replace(
+            estimate=np.where(wrapped, np.copysign(np.inf, expected), refits.estimate),
+            status=np.where(wrapped.any(axis=1), Status.NO_FINITE_MAXIMISER, refits.status),
+        )
+
 
 def batches(replicates: int, n: int, purpose: str) -> Iterator[tuple[int, int]]:
     """Equal shapes of bounded memory that hold at least this many replicates, with progress."""
     from tqdm import tqdm
 
     count = min(-(-replicates * n // _CELLS_AT_ONCE), replicates)
-    for _ in tqdm(range(count), purpose, delay=3, leave=False, disable=count == 1 or None):
+    for _ in tqdm(range(count), purpose, delay=3, leave=False, disable=count == 1):
         yield -(-replicates // count), n
 
 
@@ -121,7 +146,8 @@ def bootstrap(
         raise ValueError(f"A level of {level} needs at least {least} replicates.")
     rng, refitting = np.random.default_rng(seed), Refitting(optimum, optimum.free)
     shapes = batches(replicates, optimum.likelihood.n, "bootstrap")
-    parts = [refitting(_resample(optimum, rng, shape)) for shape in shapes]
+    samples = (_resample(optimum, rng, shape) for shape in shapes)
+    parts = [refitting.unwrapped(responses, refitting(responses)) for responses in samples]
     refits = Refits(*map(np.concatenate, zip(*parts, strict=True)))
     # A replicate that ran off lies where it was heading. Any other failure counts in both tails.
     placed = (refits.converged | (refits.status == Status.NO_FINITE_MAXIMISER))[:, None]
@@ -139,4 +165,6 @@ def bootstrap(
         f"{failed} of {len(placed)} bootstrap refits found no maximum, so these intervals are"
         " unreliable; prefer the Wilks intervals."
     )
-    return ends, [note] * int(failed > 0.2 * tail * len(placed))
+    return optimum.specification.problem.clip(ends.T).T, [note] * int(
+        failed > 0.2 * tail * len(placed)
+    )

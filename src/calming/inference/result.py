@@ -1,7 +1,7 @@
 """`calming.Fit`: the result of a fit, and the inference that follows from it."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -11,6 +11,7 @@ import pandas as pd
 from calming.inference import bands
 from calming.inference.display import Display, Shown
 from calming.inference.likelihood import Likelihood
+from calming.inference.mean import Shapes, labels
 from calming.inference.nested import NestedTest, nested_test
 from calming.inference.notes import warn
 from calming.inference.optimum import Optimum
@@ -33,6 +34,12 @@ _METHODS = {
 }
 
 
+@lru_cache(maxsize=256)
+def _index_of(layout: Shapes) -> pd.Index:
+    """Cached, as it takes pandas a quarter of the time of a small fit."""
+    return pd.Index(labels(layout), name="parameter")
+
+
 class Fit(Shown):
     """A fitted model. If `converged` is false its numbers are NaN, and `message` says why.
 
@@ -45,9 +52,9 @@ class Fit(Shown):
     def __reduce__(self) -> tuple[Any, ...]:
         return Fit, (self.optimum, self.message, self.notes)
 
-    @cached_property
+    @property
     def _index(self) -> pd.Index:
-        return pd.Index(self.optimum.specification.names, name="parameter")
+        return _index_of(self.likelihood.mean.layout).view()
 
     def _if_converged(self, value: Any) -> Any:
         return value * (1 if self.converged else np.nan)
@@ -62,12 +69,14 @@ class Fit(Shown):
 
     @property
     def estimate(self) -> pd.Series:
-        return pd.Series(self._if_converged(self.optimum.theta), self._index, name="estimate")
+        return pd.Series(
+            self._if_converged(self.optimum.theta), self._index, name="estimate", copy=False
+        )
 
     @property
     def stderr(self) -> pd.Series:
         """From the expected information. Infinite for a parameter that is not identified."""
-        return pd.Series(self.optimum.stderr(), self._index, name="stderr")
+        return pd.Series(self.optimum.stderr(), self._index, name="stderr", copy=False)
 
     @property
     def sandwich_stderr(self) -> pd.Series:
@@ -182,7 +191,9 @@ class Fit(Shown):
         return nested_test(self.optimum, null.optimum if isinstance(null, Fit) else null)
 
     @float64
-    def diagnose(self, level: float = 0.95, *, replicates: int = 0, seed: int = 0) -> "Diagnosis":
+    def diagnose(
+        self, level: float = 0.95, *, replicates: int | None = None, seed: int = 0
+    ) -> "Diagnosis":
         """Which intervals to trust, from simulation, beside what the paper's theorems say.
 
         By default there are enough `replicates` to expect 100 misses in each tail.

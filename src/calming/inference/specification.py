@@ -9,7 +9,7 @@ import numpy as np
 from calming.inference import arguments
 from calming.inference.families import GAUSSIAN, Family, family_named
 from calming.inference.formula import Formula, parse
-from calming.inference.likelihood import Likelihood, compress
+from calming.inference.likelihood import Compressor, Likelihood
 from calming.inference.mean import Mean, Shapes, inspect, labels, plain_function
 from calming.inference.observations import Columns, is_column
 from calming.solvers.least_squares import Problem
@@ -36,18 +36,16 @@ class Specification:
     def named(self, marked: np.ndarray) -> tuple[str, ...]:
         return tuple(self.names[j] for j in np.flatnonzero(marked))
 
-    def compress(self, theta: np.ndarray) -> np.ndarray:
-        return np.asarray(compress(theta, self.y, self.likelihood))
-
     @cached_property
     def problem(self) -> Problem:
         likelihood = self.likelihood
-        size = float(np.linalg.norm(likelihood.weigh(self.y)))
+        weighted = likelihood.weigh(self.y)
+        size = float(weighted.dot(weighted)) ** 0.5
         if likelihood.family is not GAUSSIAN:
             size = float(self.y.sum()) ** 0.5
         elif likelihood.smoother is not None:
             size *= likelihood.smoother.norm
-        return Problem(self.compress, likelihood.n, size, self.lower, self.upper)
+        return Problem(Compressor(self.y, likelihood), likelihood.n, size, self.lower, self.upper)
 
 
 def _read_response(

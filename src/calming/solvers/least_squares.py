@@ -6,8 +6,11 @@ They move a displacement from the start, scaled by the Jacobian, so neither the 
 origin of a parameter matter. Their own reports of success are ignored: `_examine` decides.
 """
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +22,8 @@ RANK_TOLERANCE = 1e-12
 """A singular value of the Jacobian with unit columns counts as zero below this."""
 
 _ACCEPTED_ERROR = 1e-4
-_POLISHED_ERROR = 1e-8
+_POLISHED_ERROR = 3e-8
 _RESTARTS = 16
-_UNDEFINED = 1e150
 
 
 class Point(NamedTuple):
@@ -48,12 +50,15 @@ class Problem:
 
     def at(self, theta: np.ndarray) -> Point:
         triangle = self.compress(theta)
-        root = abs(triangle.item(0))
-        defined = root < _UNDEFINED and np.isfinite(triangle).all()
-        return Point(theta, triangle, root**2 if defined else np.inf)
+        defined = np.vdot(triangle, triangle) < 1e300
+        return Point(theta, triangle, triangle.item(0) ** 2 if defined else np.inf)
+
+    @cached_property
+    def bounded(self) -> bool:
+        return any(map(math.isfinite, [*self.lower.tolist(), *self.upper.tolist()]))
 
     def clip(self, theta: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(theta, self.lower), self.upper)
+        return np.minimum(np.maximum(theta, self.lower), self.upper) if self.bounded else theta
 
     def movable(self, point: Point) -> np.ndarray:
         """False for a parameter that the gradient presses against its bound."""
@@ -62,7 +67,7 @@ class Problem:
 
     def rounding(self, point: Point) -> float:
         """How far rounding the data and θ can move the vector of residuals."""
-        return 2e-15 * (self.size + np.abs(point.theta) @ column_lengths(point.jacobian, 0.0))
+        return 2e-15 * (self.size + float(np.hypot.reduce(point.jacobian).dot(abs(point.theta))))
 
 
 def column_lengths(matrix: np.ndarray, empty: float = 1.0) -> np.ndarray:
@@ -77,17 +82,14 @@ class Tangent:
     def __init__(self, jacobian: np.ndarray) -> None:
         self.lengths = column_lengths(jacobian)
         left, self.singular, self.right = np.linalg.svd(jacobian / self.lengths, False)
-        self.rank = int(np.count_nonzero(self.singular > RANK_TOLERANCE))
-        self.basis = left[:, : self.rank]
-
-    @property
-    def whitener(self) -> np.ndarray:
-        """W with Jacobian · W = basis."""
-        return self.right[: self.rank].T / self.singular[: self.rank] / self.lengths[:, None]
+        self.rank = rank = int(np.count_nonzero(self.singular > RANK_TOLERANCE))
+        self.basis = left[:, :rank]
+        # Jacobian · whitener = basis.
+        self.whitener = self.right[:rank].T / self.singular[:rank] / self.lengths[:, None]
 
     def involved(self, rank: int, share: float) -> np.ndarray:
         """Which parameters have more than this share in the directions beyond the first `rank`."""
-        return np.linalg.norm(self.right[rank:], axis=0) > share
+        return np.hypot.reduce(self.right[rank:]) > share
 
 
 class Outcome(NamedTuple):
@@ -99,67 +101,92 @@ class Outcome(NamedTuple):
     point: Point
     status: Status
     error: float
-    rank: int
+    tangent: Tangent
     undetermined: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        return self.tangent.rank
+
+
+class _Enough(Exception):
+    """Stops an optimiser from within its callback."""
 
 
 class _Displaced:
-    """The problem as a function of the displacement of the `free` parameters, in `unit`s."""
+    """The problem at start + embedding · shift, which keeps the best point that it has met."""
 
-    def __init__(self, problem: Problem, start: Point, free: np.ndarray) -> None:
-        self.problem, self.origin, self.best, self.last = problem, start.theta, start, start
-        self.free, self.root = np.flatnonzero(free), start.loss**0.5
-        self.zero = np.zeros(len(self.free))
+    def __init__(self, problem: Problem, start: Point, embedding: np.ndarray, budget: int) -> None:
+        self.problem, self.origin, self.embedding = problem, start.theta, embedding
+        self.best, self.last, self.budget = start, start, budget
+        self.zero = np.zeros(embedding.shape[1])
         self.key = self.zero.tobytes()
-        self.unit = np.ones(len(self.free))
 
     def _visit(self, shift: np.ndarray) -> Point:
         if (key := shift.tobytes()) != self.key:
-            theta = self.origin.copy()
-            theta[self.free] += shift * self.unit
-            self.key, self.last = key, self.problem.at(theta)
-            if self.last.loss < self.best.loss:
-                self.best = self.last
+            if self.budget == 0:
+                raise _Enough
+            self.budget -= 1
+            self.key, self.last = key, self.problem.at(self.origin + self.embedding.dot(shift))
+            before, after = self.best, self.last
+            if after.loss < before.loss:
+                self.best = after
+                # Followed any further, a fit that runs off would end up fitting rounding errors.
+                idle = after.loss > (1 - 1e-7) * before.loss
+                if idle and (abs(after.theta) > 1.3 * abs(before.theta)).any():
+                    raise _Enough
         return self.last
 
     def residuals(self, shift: np.ndarray) -> np.ndarray:
         point = self._visit(shift)
         if point.loss == np.inf:
-            return np.full(len(point.triangle), 1e50)
-        return point.triangle[:, 0] / self.root
+            return np.full(len(point.triangle), 1e3 * self.best.loss**0.5)
+        return point.triangle[:, 0]
 
     def jacobian(self, shift: np.ndarray) -> np.ndarray:
-        return self._visit(shift).jacobian[:, self.free] * (self.unit / self.root)
+        return self._visit(shift).jacobian.dot(self.embedding)
 
 
 def _marquardt(problem: Problem, start: Point, free: np.ndarray, aim: float, budget: int) -> Point:
     if not free.any() or start.loss == 0:
         return start
-    moved = _Displaced(problem, start, free)
-    optimize.leastsq(
-        moved.residuals,
-        moved.zero,
-        Dfun=moved.jacobian,
-        full_output=True,
-        ftol=aim,
-        xtol=1e-15,
-        maxfev=budget,
-        factor=1.0,
-    )
+    moved = _Displaced(problem, start, np.eye(len(free))[:, free], budget)
+    # The first step may change the residuals by their own length. MINPACK warns if it meets its
+    # own limit on evaluations, or a tolerance below rounding, so it is given neither.
+    with suppress(_Enough):
+        optimize.leastsq(
+            moved.residuals,
+            moved.zero,
+            Dfun=moved.jacobian,
+            ftol=aim,
+            xtol=1e-15,
+            gtol=1e-15,
+            maxfev=10**6,
+            factor=start.loss**0.5,
+        )
     return moved.best
 
 
 def _reflective(problem: Problem, start: Point, free: np.ndarray, aim: float, budget: int) -> Point:
     if not free.any() or start.loss == 0:
         return start
-    moved = _Displaced(problem, start, free)
     # A parameter with next to no effect here would otherwise leap by orders of magnitude.
-    by_effect = moved.root / column_lengths(start.jacobian, 1e-290)
-    moved.unit = np.minimum(by_effect, np.where(start.theta, np.abs(start.theta), 1.0))[free]
-    box = [(end - start.theta)[free] / moved.unit for end in (problem.lower, problem.upper)]
-    optimize.least_squares(
-        moved.residuals, moved.zero, moved.jacobian, box, "trf", aim, 1e-15, None, max_nfev=budget
-    )
+    root = start.loss**0.5
+    by_effect = root / column_lengths(start.jacobian, 1e-290)
+    unit = np.minimum(by_effect, np.where(start.theta, np.abs(start.theta), 1.0))
+    moved = _Displaced(problem, start, np.diag(unit)[:, free], -1)
+    box = [((end - start.theta) / unit)[free] for end in (problem.lower, problem.upper)]
+    with suppress(_Enough):
+        optimize.least_squares(
+            lambda shift: moved.residuals(shift) / root,
+            moved.zero,
+            lambda shift: moved.jacobian(shift) / root,
+            bounds=box,
+            ftol=aim,
+            xtol=1e-15,
+            gtol=None,
+            max_nfev=budget,
+        )
     # The iterates stay strictly inside the box: put those that are all but on a face onto it.
     theta, reach = moved.best.theta, 1e-5 * moved.best.loss**0.5
     face = np.where(theta - problem.lower < problem.upper - theta, problem.lower, problem.upper)
@@ -176,10 +203,10 @@ def _offset(point: Point, free: np.ndarray) -> float:
 
 
 def descend(
-    problem: Problem, start: Point, free: np.ndarray, aim: float = 1e-15, budget: int = 200
+    problem: Problem, start: Point, free: np.ndarray, aim: float = 1e-14, budget: int = 200
 ) -> Point:
     """Minimise over the `free` parameters within the bounds, until the relative gain is `aim`."""
-    if np.isinf(problem.lower).all() and np.isinf(problem.upper).all():
+    if not problem.bounded:
         return _marquardt(problem, start, free, aim, budget)
     found = _marquardt(problem, start, free & problem.movable(start), aim, budget)
     if (problem.clip(found.theta) == found.theta).all():
@@ -200,21 +227,21 @@ def _examine(problem: Problem, point: Point) -> Outcome:
     ceiling = (point.loss**0.5 + _ACCEPTED_ERROR * unit) ** 2
     best = None
     for _ in range(30):
-        free = problem.movable(point)
+        free = problem.movable(point) if problem.bounded else slice(None)
         tangent = Tangent(point.jacobian[:, free])
-        pull, whitener = point.triangle[:, 0] @ tangent.basis, tangent.whitener
-        error = float(pull @ pull) ** 0.5 / unit
+        pull = point.triangle[:, 0].dot(tangent.basis)
+        error = math.hypot(*pull.tolist()) / unit
         if best is not None and error >= best.error:
             break
         theta = point.theta.copy()
-        theta[free] -= whitener @ pull
+        theta[free] -= tangent.whitener.dot(pull)
         trial = problem.at(problem.clip(theta))
-        stretch = np.hypot.reduce(trial.jacobian[:, free] @ whitener)
-        settled = error <= _ACCEPTED_ERROR and (np.abs(stretch - 1) < 0.02).all()
-        whole = tangent if free.all() else Tangent(point.jacobian)
+        stretch = np.hypot.reduce(trial.jacobian[:, free].dot(tangent.whitener)).tolist()
+        settled = error <= _ACCEPTED_ERROR and all(0.98 < factor < 1.02 for factor in stretch)
+        whole = tangent if len(tangent.lengths) == len(theta) else Tangent(point.jacobian)
         status = Status.CONVERGED if settled else Status.STALLED
-        best = Outcome(point, status, error, whole.rank, whole.involved(whole.rank, 1e-6))
-        if error < _POLISHED_ERROR or trial.loss > ceiling:
+        best = Outcome(point, status, error, whole, whole.involved(whole.rank, 1e-6))
+        if not _POLISHED_ERROR < error < 0.1 or trial.loss > ceiling:
             break
         point = trial
     assert best is not None
@@ -222,9 +249,13 @@ def _examine(problem: Problem, point: Point) -> Outcome:
 
 
 def _other_starts(problem: Problem, start: np.ndarray) -> list[Point]:
-    """The start with each parameter rescaled at random, by up to eight orders of magnitude."""
+    """The start with each parameter rescaled at random, by up to eight orders of magnitude.
+
+    Two absurd ones come last, so that no plateau is wide enough to hold them all.
+    """
     spread = np.geomspace(1, 8, _RESTARTS)[:, None]
     factors = 10 ** (spread * np.random.default_rng(0).uniform(-1, 1, (_RESTARTS, len(start))))
+    factors = np.vstack([factors, np.outer([1e-50, 1e50], np.ones(len(start)))])
     points = (problem.at(problem.clip(row)) for row in np.where(start, start, 1.0) * factors)
     return [point for point in points if point.loss < np.inf]
 
@@ -242,7 +273,7 @@ def _is_redundant(problem: Problem, outcome: Outcome, others: list[Point]) -> bo
 def _failure(problem: Problem, outcome: Outcome, others: list[Point]) -> Outcome:
     """Tell a loss that has levelled off, as the parameters run away, from any other failure."""
     point, p = outcome.point, len(outcome.point.theta)
-    tangent, usual = Tangent(point.jacobian), [Tangent(other.jacobian) for other in others]
+    tangent, usual = outcome.tangent, [Tangent(other.jacobian) for other in others]
     rank = max(1, *(each.rank for each in usual))
     collapsed = tangent.singular < 1e-3 * max(each.singular[rank - 1] for each in usual)
     at_start = column_lengths(others[0].jacobian, 0.0)
@@ -276,10 +307,15 @@ def least_squares(problem: Problem, start: Point) -> Outcome:
 
     if succeeded(best):
         return best
-    for index, other in enumerate(others[: 1 + budget // 100]):
+    for index, other in enumerate(others[: 1 + min(budget // 100, _RESTARTS)]):
         near = _reflective(problem, other, free, 1e-10, budget // 2) if index == 0 else other
         outcome = _examine(problem, descend(problem, near, free, budget=100))
         gain = (best.point.loss - outcome.point.loss) / max(best.point.loss, 1e-300)
+        # Through infinity lies another branch, such as growth for decay. It is worth leaving the
+        # start's branch only if the data reject that one, by four standard errors.
+        crossed = (best.point.theta / start.theta > 100) & (outcome.point.theta / start.theta < 0)
+        if crossed.any() and gain < 16 / (16 + max(problem.observations - p, 0)):
+            continue
         if gain > -1e-9 and succeeded(outcome):
             return outcome
         if gain > 1e-4 / problem.observations:
