@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from calming.claims.appendix.search import Bench, at_most, search
+from calming.claims.appendix.search import Bench, search
+from calming.claims.findings import at_most
 from calming.claims.verdicts import Judge
 from calming.experiments.search import Search
 from calming.study.evaluate import run_scenario

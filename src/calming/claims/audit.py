@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from calming.claims.findings import Hypothesis
+from calming.claims.findings import Hypothesis, at_most
 from calming.claims.verdicts import FAMILY_LEVEL
 from calming.experiments.base import Arrays
 from calming.solvers.single import maximise
@@ -60,4 +60,4 @@ def likely_enough(inside: np.ndarray, probability: np.ndarray | None, x: float) 
     """Condition (∇ζ) or (Sε) at the level x in use, which is all that the proofs need of it."""
     _, (lower, upper) = share(~inside, probability, FAMILY_LEVEL)
     outside = Bracket.of(lower) if lower == upper else Bracket(lower, upper)
-    return Hypothesis("P(not Ω(x)) ≤ 3e⁻ˣ", outside, tail_bound(x), strict=False)
+    return at_most("P(not Ω(x)) ≤ 3e⁻ˣ", outside, tail_bound(x))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from calming.claims.findings import Finding, Hypothesis, Row
+from calming.claims.findings import FORMS, Finding, Hypothesis, Row, at_most
 from calming.claims.perturbation import FISHER_CONSTANT, norm_bound
 from calming.claims.registry import claim
 from calming.claims.risk import Losses
-from calming.claims.sample import BOTH_FORMS, Sample, sample_of
+from calming.claims.sample import Sample, sample_of
 from calming.claims.verdicts import Judge
 from calming.experiments.base import Run
 from calming.experiments.sls import Sls
@@ -69,7 +69,7 @@ def target_view(sample: Sample) -> View:
         raise ValueError("the claims of Section 3 need the setting `target`")
     matrix = sample.loss_matrix(target)
     gain = operator_norm(matrix[:, :target] @ np.linalg.inv(metric[:target, :target]))
-    blocks = Hypothesis("‖D_θη‖ = 0", operator_norm(metric[:target, target:]), 0, strict=False)
+    blocks = at_most("‖D_θη‖ = 0", operator_norm(metric[:target, target:]), 0)
     return View(matrix, sample.expansion.kappa2 * gain, (blocks,))
 
 
@@ -136,7 +136,7 @@ def penalty_bias(run: Run[Sls]) -> Iterator[Finding]:
     sample, model = sample_of(run), run.experiment
     if model.penalty:
         view = View(sample.expansion.dual, 1.0)
-        for form in BOTH_FORMS:
+        for form in FORMS:
             yield _bias_expansion(Judge(form), sample, view, bias_of(model, model.truth))
         literal = bias_of(model, model.centre)
         yield _bias_expansion(Judge(misprint=True), sample, view, literal, "bias-literal")
@@ -165,7 +165,7 @@ def target_bias(run: Run[Sls]) -> Iterator[Finding]:
         rounding = _POPULATION_ERROR * (1 + bias.size)
         return judge.pathwise(part, length(view.matrix[:, :k], gap), 0.0, rounding=rounding)
 
-    for form in BOTH_FORMS:
+    for form in FORMS:
         yield _bias_expansion(Judge(form), sample, view, bias)
         yield schur_form(Judge(form), "schur", penalised)
     _, condition = sample.third_order(bias.size, "b_D")

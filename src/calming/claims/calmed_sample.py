@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calming.claims.audit import likely_enough, second_opinion
-from calming.claims.findings import Hypothesis
+from calming.claims.findings import Hypothesis, at_most
 from calming.claims.verdicts import Judge
 from calming.experiments.base import Run
 from calming.experiments.regression import CalmedRegression
@@ -27,10 +27,6 @@ class Estimates(NamedTuple):
     eta: np.ndarray
     statistic: np.ndarray
     error: np.ndarray
-
-
-def _at_most(text: str, value: Bracket | float, limit: float) -> Hypothesis:
-    return Hypothesis(text, value, limit, strict=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +83,9 @@ class CalmedSample:
         return [
             Hypothesis(f"{constant} r_𝒟/√N < 2/9", tau3 * model.effective_radius, 2 / 9),
             rho,
-            _at_most("ω⁺ ≤ 1/3", self.curvature.omega, 1 / 3),
-            _at_most("1/√N ≤ 1", self.curvature.bend, 1),
-            _at_most("|λ − 1| = 0", abs(model.weight - 1), 0),
+            at_most("ω⁺ ≤ 1/3", self.curvature.omega, 1 / 3),
+            at_most("1/√N ≤ 1", self.curvature.bend, 1),
+            at_most("|λ − 1| = 0", abs(model.weight - 1), 0),
             likely_enough(self.inside, None, model.x),
         ]
 
@@ -101,7 +97,7 @@ class CalmedSample:
         rho = Hypothesis("ϱ < 1/2", constants.rho, 1 / 2)
         return [
             *self._hypotheses(rho, constants.tau3, "c₃"),
-            _at_most("v* in Υ°, as a share of r₀", distance.max(), 1),
+            at_most("v* in Υ°, as a share of r₀", distance.max(), 1),
         ]
 
     @cached_property
@@ -112,8 +108,8 @@ class CalmedSample:
         reach = local.distances(
             model.truth, model.true_nuisance
         ) + 1.5 * model.effective_radius * np.array([stretch, 1])
-        rho = _at_most("ϱ′ ≤ 1/6", constants.corrected_rho, 1 / 6)
-        interior = _at_most(
+        rho = at_most("ϱ′ ≤ 1/6", constants.corrected_rho, 1 / 6)
+        interior = at_most(
             "‖𝒟(v − v*)‖ ≤ 3r_𝒟/2 in Υ°, as a share of r₀", reach.max() / local.radius, 1
         )
         return [*self._hypotheses(rho, constants.corrected_tau3, "c₃′"), interior]

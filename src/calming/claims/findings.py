@@ -10,6 +10,7 @@ import numpy as np
 from calming.theory.bracket import Bracket, Knowledge
 
 Form = Literal["printed", "corrected"]
+FORMS: tuple[Form, ...] = ("printed", "corrected")
 Verdict = Literal["holds", "refuted", "outside-hypotheses", "inconclusive", "measured"]
 
 
@@ -33,6 +34,10 @@ class Hypothesis:
     def met_at(self, value: float) -> bool:
         # Rounding must not break a hypothesis that is an equality, such as D² ≤ F for D² = F.
         return value < self.limit if self.strict else value <= self.limit + 1e-9 * abs(self.limit)
+
+
+def at_most(text: str, value: Bracket | Any, limit: float) -> Hypothesis:
+    return Hypothesis(text, value, limit, strict=False)
 
 
 @dataclass(frozen=True)

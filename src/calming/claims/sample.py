@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from calming.claims.audit import likely_enough, second_opinion
-from calming.claims.findings import Form, Hypothesis
+from calming.claims.findings import FORMS, Form, Hypothesis
 from calming.claims.verdicts import Judge
 from calming.experiments.base import Run
 from calming.experiments.sls import Sls
@@ -18,8 +18,6 @@ from calming.theory.deviation import deviation_radius
 from calming.theory.expansions import Expansion
 from calming.theory.information import power, relative_eigenvalues, schur_complement
 from calming.theory.smoothness import Smoothness, smoothness
-
-BOTH_FORMS: tuple[Form, ...] = ("printed", "corrected")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +114,7 @@ class Sample:
         )
 
     def judges(
-        self, inside: np.ndarray, *hypotheses: Hypothesis, forms: tuple[Form, ...] = BOTH_FORMS
+        self, inside: np.ndarray, *hypotheses: Hypothesis, forms: tuple[Form, ...] = FORMS
     ) -> Iterator[Judge]:
         """A judge for each form, under (C), (∇ζ) and a statement's own hypotheses."""
         common = self.concavity, likely_enough(inside, self.probability, self.model.x)

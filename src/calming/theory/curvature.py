@@ -14,6 +14,12 @@ from calming.theory.bracket import Bracket, increasing
 from calming.theory.information import operator_norm, power
 from calming.theory.search import directional, enclose, suprema
 
+# What ϱ is added to in (C.10) and (C.11), by the order of the derivative.
+LEADING_FACTORS: dict[str, dict[int, float]] = {
+    "printed": {3: 3, 4: 7},
+    "corrected": {3: 3 * 2**0.5, 4: 3 + 4 * 2**0.5},
+}
+
 
 @jax.jit
 def _jacobian(model: Calmed, theta: Any) -> Any:
@@ -31,6 +37,12 @@ def regression_metric(jacobian: np.ndarray) -> np.ndarray:
     return power(jacobian.T @ jacobian / 2, 0.5)
 
 
+def printed_constant(order: int, omega: Any, rho: Any) -> Any:
+    """c₃ of (C.13), or c₄."""
+    leading = LEADING_FACTORS["printed"][order]
+    return (1 + omega) ** (order - 1) * ((leading + rho) * (1 + omega) + order)
+
+
 def safe_constant(order: int, omega: Any, rho: Any) -> Any:
     """c₃′ or c₄′: Lemma C.7 with the √2 that Lemma C.6 omits, in the metric at θ*.
 
@@ -38,7 +50,7 @@ def safe_constant(order: int, omega: Any, rho: Any) -> Any:
     """
     with np.errstate(all="ignore"):
         stretch = np.sqrt(np.divide(1 + omega, 1 - omega))
-        a = ({3: 3 * 2**0.5, 4: 3 + 4 * 2**0.5}[order] + rho) * stretch**order
+        a = (LEADING_FACTORS["corrected"][order] + rho) * stretch**order
         b = order * stretch ** (order - 1)
         tangent = 2 * b / (order * a + np.sqrt((order * a) ** 2 + 4 * (order - 1) * b**2))
         return np.where(omega < 1, (a + b * tangent) / (1 + tangent**2) ** (order / 2), np.inf)[()]
@@ -67,10 +79,7 @@ class Curvature:
     @property
     def tau3(self) -> Bracket:
         """c₃/√N with c₃ of (C.13)."""
-        c3 = increasing(
-            lambda w, r: (3 + r) * (1 + w) ** 3 + 3 * (1 + w) ** 2, self.omega, self.rho
-        )
-        return c3 * self.bend
+        return increasing(printed_constant, 3, self.omega, self.rho) * self.bend
 
     @property
     def corrected_tau3(self) -> Bracket:

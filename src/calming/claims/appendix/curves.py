@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from calming.claims.appendix.search import FORMS, Bench, at_most, searched
+from calming.claims.appendix.search import Bench, searched
 from calming.claims.calmed_sample import calmed_sample_of
-from calming.claims.findings import Form, Hypothesis, Row
+from calming.claims.findings import FORMS, Form, Hypothesis, Row, at_most
 from calming.claims.registry import claim
 from calming.claims.verdicts import Judge
 from calming.experiments.base import Run
 from calming.experiments.regression import CalmedRegression
 from calming.experiments.search import Search
 from calming.theory.bracket import Bracket, increasing
-from calming.theory.curvature import safe_constant
+from calming.theory.curvature import LEADING_FACTORS, printed_constant, safe_constant
 from calming.theory.expansions import apply
 from calming.theory.information import operator_norm, schur_complement
 from calming.theory.instances import Coordinates
@@ -29,11 +29,6 @@ Lemma = Callable[[Bench, LocalPoints], Iterator[Row]]
 
 _CORNERS = 1000
 _LARGEST_Q = 32
-# What ϱ is added to in (C.10) and (C.11), by the order of the derivative.
-_LEADING: dict[Form, dict[int, float]] = {
-    "printed": {3: 3, 4: 7},
-    "corrected": {3: 3 * 2**0.5, 4: 3 + 4 * 2**0.5},
-}
 _ORDERS = {3: "third", 4: "fourth"}
 
 
@@ -195,7 +190,7 @@ def target_smoothness(bench: Bench, at: LocalPoints) -> Iterator[Row]:
     """The `joint` parts are the first inequalities of (C.12) and (C.14), which rest on it."""
     for judge, rho in _forms(bench, at):
         for order, name, power in _orders(at):
-            own = increasing(np.add, _LEADING[judge.form][order], rho) * at.size**order
+            own = increasing(np.add, LEADING_FACTORS[judge.form][order], rho) * at.size**order
             mixed = order * np.linalg.norm(at.across, axis=1) * at.size ** (order - 1)
             yield judge.pathwise(name, np.abs(at.derivative(order, False)), own * power, constant=1)
             joint = increasing(np.add, own, mixed) * power
@@ -204,18 +199,13 @@ def target_smoothness(bench: Bench, at: LocalPoints) -> Iterator[Row]:
             )
 
 
-def _printed_constant(order: int, omega: np.ndarray, rho: np.ndarray) -> np.ndarray:
-    """c₃ of (C.13), or c₄."""
-    return (1 + omega) ** (order - 1) * ((_LEADING["printed"][order] + rho) * (1 + omega) + order)
-
-
 @claim("lem-C.7", Search)
 @claim("lem-C.7", CalmedRegression)
 @_on_curves("lem-C.7")
 def joint_smoothness(bench: Bench, at: LocalPoints) -> Iterator[Row]:
     size = np.hypot(at.truth_size, np.linalg.norm(at.across, axis=1))
     for judge, rho in _forms(bench, at):
-        formula = _printed_constant if judge.form == "printed" else safe_constant
+        formula = printed_constant if judge.form == "printed" else safe_constant
         for order, name, power in _orders(at):
             constant = increasing(formula, order, at.constants.omega, rho)
             left = np.abs(at.derivative(order, True))

@@ -14,8 +14,8 @@ import numpy as np
 
 from calming.claims import perturbation
 from calming.claims.appendix import inequalities
-from calming.claims.appendix.search import FORMS, Bench, at_most, searched, square
-from calming.claims.findings import Hypothesis, Row
+from calming.claims.appendix.search import Bench, searched, square
+from calming.claims.findings import FORMS, Hypothesis, Row, at_most
 from calming.claims.registry import claim
 from calming.claims.verdicts import Judge
 from calming.experiments.base import Run

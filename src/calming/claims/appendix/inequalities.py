@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from calming.claims import perturbation
-from calming.claims.appendix.search import FORMS, Bench, at_most
-from calming.claims.findings import Hypothesis, Row
+from calming.claims.appendix.search import Bench
+from calming.claims.findings import FORMS, Hypothesis, Row, at_most
 from calming.claims.perturbation import norm_bound, value_bound
 from calming.claims.verdicts import ROUNDING, Judge
 from calming.theory.bracket import Bracket, increasing

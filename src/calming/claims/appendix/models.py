@@ -9,8 +9,8 @@ import numpy as np
 
 from calming.claims import perturbation
 from calming.claims.appendix import inequalities
-from calming.claims.appendix.search import FORMS, Bench, at_most
-from calming.claims.findings import Row
+from calming.claims.appendix.search import Bench
+from calming.claims.findings import FORMS, Row, at_most
 from calming.claims.registry import claim
 from calming.claims.sample import sample_of
 from calming.claims.verdicts import Judge

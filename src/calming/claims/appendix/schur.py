@@ -6,16 +6,8 @@ from itertools import combinations
 import numpy as np
 from numpy.linalg import eigvalsh, inv
 
-from calming.claims.appendix.search import (
-    FORMS,
-    Bench,
-    at_most,
-    block_diagonal,
-    identity,
-    searched,
-    square,
-)
-from calming.claims.findings import Hypothesis, Row
+from calming.claims.appendix.search import Bench, block_diagonal, identity, searched, square
+from calming.claims.findings import FORMS, Hypothesis, Row, at_most
 from calming.claims.registry import claim
 from calming.experiments.search import Search
 from calming.theory.expansions import apply

@@ -15,15 +15,10 @@ from calming.experiments.search import Search
 from calming.theory.bracket import Bracket
 from calming.theory.instances import Coordinates, worst_points
 
-FORMS: tuple[Form, ...] = ("printed", "corrected")
 _WIDEST = 4096
 
 Draw = Callable[[Coordinates, int, int], dict[str, np.ndarray]]
 """(coordinates, p, q) ↦ the arguments of a statement, one instance to a row."""
-
-
-def at_most(text: str, value: Bracket | Any, limit: float) -> Hypothesis:
-    return Hypothesis(text, value, limit, strict=False)
 
 
 def _met(hypothesis: Hypothesis) -> np.ndarray:

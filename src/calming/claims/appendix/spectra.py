@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.linalg import inv
 
-from calming.claims.appendix.search import FORMS, Bench, at_most, identity, searched, square
-from calming.claims.findings import Hypothesis, Row
+from calming.claims.appendix.search import Bench, identity, searched, square
+from calming.claims.findings import FORMS, Hypothesis, Row, at_most
 from calming.claims.registry import claim
 from calming.claims.verdicts import Judge
 from calming.experiments.search import Search
