@@ -71,6 +71,19 @@ def test_every_published_claim_has_a_verdict_or_a_reason():
     assert unexplained == [], "each needs a verdict, with a correction that holds, or a `reason`"
 
 
+def test_the_false_statements_are_those_that_the_published_study_refutes():
+    rows = pd.read_csv(ROOT / "figures" / "claims.csv").query(
+        "verdict == 'refuted' and not misprint"
+    )
+    refuted = set(zip(rows.claim, rows.scenario, rows.part, strict=True))
+    false = {name: erratum for name, erratum in TEXTS.errata.items() if erratum.kind == "false"}
+    for name, erratum in false.items():
+        assert refuted & {(c.claim, c.scenario, c.part) for c in erratum.evidence}, name
+    assert (
+        set(rows.claim) - {claim for erratum in false.values() for claim in erratum.claims} == set()
+    )
+
+
 def test_errata_cite_claims_that_their_scenarios_check():
     for name, erratum in TEXTS.errata.items():
         assert set(erratum.claims) <= set(TEXTS.claims), name

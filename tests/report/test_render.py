@@ -54,7 +54,10 @@ def test_the_first_page_follows_the_rows(page_of):
 
 
 def test_the_report_stands_alone(page_of, tmp_path):
-    page = page_of(1.25, notebooks=[tmp_path / "notebooks" / "expansions.html"])
+    (notebook := tmp_path / "notebooks" / "expansions.html").parent.mkdir()
+    notebook.write_text("<title>Fisher &amp; Wilks</title>")
+    page = page_of(1.25, notebooks=[notebook])
+    assert page.find("a", string="Fisher & Wilks") and page.find(id="thm-2.4")
     assert page.find("math") and page.find("nav") and not page.find(["script", "link"])
     assert all(i["src"].startswith("data:") and i["alt"] for i in page.find_all("img"))
     assert all(url.startswith("data:") for url in re.findall(r"url\((.{5})", str(page)))
@@ -132,3 +135,17 @@ def test_missing_evidence_is_an_error_if_its_scenario_ran(result_of, citation):
     with pytest.raises(ValueError, match="erratum E1 cites rows that the study lacks"):
         evidence("E1", erratum(**citation), Results([result_of("bernoulli", theorem(1.25))]))
     assert evidence("E1", erratum(**citation), Results([result_of("logistic", theorem(1))])) == []
+
+
+def test_no_mathematics_is_lost_in_html(tmp_path):
+    kept = Document([blocks.paragraph("$overline(tau) + tilde(v)$")], tmp_path, tmp_path)
+    assert kept.compile("html").count(b"</mover>") == 2
+    lost = Document([blocks.paragraph("$underline(tau)$")], tmp_path, tmp_path)
+    with pytest.raises(ValueError, match="underline was ignored"):
+        lost.compile("html")
+
+
+def test_a_value_cannot_replace_a_symbol():
+    assert blocks.markup("$tau_3 = #sigma$", sigma=1).fields["values"] == {"sigma": "1"}
+    with pytest.raises(ValueError, match="'tau' would replace the symbol"):
+        blocks.markup("$tau_3 = #tau$", tau=1)

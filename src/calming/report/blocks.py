@@ -3,6 +3,7 @@
 A string is always text. Only the source of `markup` is read as Typst.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -47,6 +48,11 @@ def markup(source: str, /, **values: Inline) -> Block:
     The source must be a literal: pass every number, and all that a user wrote, as a value.
     `#see("thm-2.4")` links to a claim, an erratum or a heading's label.
     """
+    symbols = re.findall(r"(?<![#a-zA-Z.\"])[a-zA-Z]{2,}", " ".join(source.split("$")[1::2]))
+    if hidden := sorted(values.keys() & symbols):
+        raise ValueError(
+            f"the value {hidden[0]!r} would replace the symbol of that name in {source!r}"
+        )
     return Block("markup", {"source": source, "values": {k: inline(v) for k, v in values.items()}})
 
 

@@ -75,7 +75,8 @@ def _figures(standing: Standing, results: Results, own: Mapping[str, Section]) -
         )
     special = [block for name in names if name in own for block in available(own[name], results)]
     yield from special
-    drawers, panels, captions = _drawers(standing, results), [], []
+    drawers, captions = _drawers(standing, results), []
+    panels: list[Axes] = []
     for name in dict.fromkeys([*(name for name in names if name in drawers), *_FALLBACKS]):
         for draw in drawers[name]:
             if name in names or len(panels) % 2 or not (panels or special):

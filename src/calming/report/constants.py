@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import pandas as pd
 
+from calming.claims.verdicts import ROUNDING
 from calming.report.blocks import Block, Inline, badge, heading, link, paragraph, table
 from calming.report.numbers import number
 from calming.report.scoreboard import Standing
@@ -29,7 +30,9 @@ def _cells(rows: pd.DataFrame) -> list[Inline]:
     row = rows.loc[rows.needed.idxmax()]
     least = number(row.needed, 4 if row.needed >= 1 else 3)
     stated = "(1)" if pd.isna(row.constant) else _stated(row.constant)
-    return [stated, badge("refuted", least) if (rows.verdict == "refuted").any() else least]
+    if (rows.verdict == "refuted").any():
+        return [stated, badge("refuted", least)]
+    return [stated, badge("inconclusive", f"{least}?") if row.max_ratio > 1 + ROUNDING else least]
 
 
 def constants_chapter(standings: list[Standing]) -> Iterator[Block]:
@@ -44,10 +47,11 @@ def constants_chapter(standings: list[Standing]) -> Iterator[Block]:
         return
     yield heading("The smallest constants that survived", 1, "constants")
     yield paragraph(
-        "For each inequality, the stated factor of its right side, and the least factor with which "
-        "it would have held in every case that met its hypotheses. Where the right side has no "
-        "single factor, (1) stands for a factor of the whole side. A highlighted value refutes the "
-        "stated one. A small value shows slack on these scenarios only: a harder example may need "
+        "For each inequality, the stated factor of its right side, and the least factor with "
+        "which it would have held in every case that met its hypotheses. Where the right side has "
+        "no single factor, (1) stands for a factor of the whole side. A highlighted value refutes "
+        "the stated one, unless it has a question mark: then it is within Monte Carlo error or a "
+        "bracket. A small value shows slack on these scenarios only: a harder example may need "
         "more. Suprema on the right side are taken at the lower end of their brackets."
     )
     yield table(lines, ["Claim", "Part", "Printed", "Survived", "Corrected", "Survived", "Set by"])

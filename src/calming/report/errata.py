@@ -96,6 +96,8 @@ def _erratum(name: str, erratum: Erratum, results: Results, texts: Texts) -> Ite
     yield from labelled(example, erratum.counterexample)
     if rows := evidence(name, erratum, results):
         yield _evidence_table(rows)
+        if erratum.kind == "false" and all(row.verdict != "refuted" for row in rows):
+            yield aside("This run did not reproduce the violation.")
     elif erratum.evidence:
         yield aside("This run left out the cells that show it. The default study has them.")
     yield from labelled("Correction", erratum.correction)

@@ -1,6 +1,8 @@
 """How verdicts are reached, what was run, and on what."""
 
+import re
 from collections.abc import Iterator, Mapping
+from html import unescape
 from pathlib import Path
 from typing import Any
 
@@ -108,18 +110,23 @@ def scenarios_chapter(results: Results) -> Iterator[Block]:
     yield table(lines, header, caption)
 
 
+def _notebook(path: Path, folder: Path) -> Inline:
+    title = re.findall(r"<title>(.*?)</title>", path.read_text("utf-8"))[0]
+    page = path.resolve().relative_to(folder.resolve())
+    source = page.with_suffix(".ipynb")
+    return (
+        file_link(page.as_posix(), unescape(title)),
+        " (",
+        file_link(source.as_posix(), source.name),
+        ")",
+    )
+
+
 def notebooks_chapter(notebooks: list[Path], folder: Path) -> Iterator[Block]:
     if notebooks:
         yield heading("Notebooks", 1, "notebooks")
         yield paragraph("This run executed each of these. They lie beside the report.")
-        paths = (path.resolve().relative_to(folder.resolve()) for path in sorted(notebooks))
-        yield bullets(
-            (
-                file_link(path.as_posix(), path.stem),
-                (" (", file_link(path.with_suffix(".ipynb").as_posix(), "ipynb"), ")"),
-            )
-            for path in paths
-        )
+        yield bullets(_notebook(path, folder) for path in sorted(notebooks))
 
 
 def provenance_chapter(results: Results, study: Mapping[str, Any]) -> Iterator[Block]:

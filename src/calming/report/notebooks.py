@@ -1,6 +1,7 @@
 """Execute a jupytext notebook, and make a page of it whose mathematics reads offline."""
 
 import os
+import re
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -66,7 +67,10 @@ def _run(notebook: nbformat.NotebookNode) -> None:
         client.execute(cwd=folder, env=os.environ | inline, cleanup_kc=True)
 
 
-def page(notebook: nbformat.NotebookNode, title: str) -> str:
+def page(notebook: nbformat.NotebookNode, name: str) -> str:
+    """Its title is the heading that the notebook opens with, or else `name`."""
+    opening = re.match(r"# (.+)", notebook.cells[0].source)
+    title = opening[1] if opening else name
     exporter = _Exporter(
         template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True
     )

@@ -96,7 +96,7 @@ def first_page(
     findings = _findings(refuted, results, texts)
     yield box(*_what_holds(by), tone="holds")
     if refuted:
-        lines = [
+        lines: list[Inline] = [
             (
                 link(name, texts.errata[name].title),
                 f". Affects {count(len(claims), 'claim')} (",
@@ -113,8 +113,7 @@ def first_page(
             plain(
                 f"A correction holds for {len(refuted) - len(left) if left else 'each'} of these. ",
                 ("None is confirmed for: ", _named(left), ". ") if left else "",
-                "One slip can spoil several claims. The causes, each with a left side against its "
-                "bound:" * bool(lines),
+                "The main causes, each with a left side against its bound:" * bool(lines),
             ),
             bullets(lines),
             tone="refuted",
@@ -126,18 +125,20 @@ def first_page(
     ]
     if remedies or advice:
         yield box(heading("What to use", 3), bullets([*remedies, *advice]), tone="measured")
-    yield aside(
-        f"Assumptions and asymptotic statements are measured, not judged: {len(by['measured'])}. ",
-        f"Inconclusive: {len(by['inconclusive'])}",
-        (" (", joined(link(s.claim) for s in by["inconclusive"]), ")")
-        if by["inconclusive"]
+    yield _small_print(by["inconclusive"], sum(standing.misprint for standing in standings))
+
+
+def _small_print(inconclusive: list[Standing], misprints: int) -> Block:
+    return aside(
+        ("Inconclusive: ", joined(link(s.claim) for s in inconclusive), ". ")
+        if inconclusive
         else "",
-        ". Claims with a misprint that fails if read literally: ",
-        sum(s.misprint for s in standings),
-        "; misprints are not counted above. “Holds” means that the hypotheses were computed and "
-        "met, and that no violation was seen: it is evidence, not proof. See ",
-        link("method", "how verdicts are reached"),
-        ".",
+        "“Holds” means that the hypotheses were computed and met, and that no violation was seen: "
+        "it is evidence, not proof. Assumptions and asymptotic statements are measured and not "
+        "judged. ",
+        f"Misprints that fail if read literally, in {count(misprints, 'claim')}, are not counted. "
+        * bool(misprints),
+        ("See ", link("method", "how verdicts are reached"), "."),
     )
 
 

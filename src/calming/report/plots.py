@@ -1,6 +1,7 @@
 """The standard panels of a claim. Each raises `Absent` if the study has nothing to draw."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,25 +50,33 @@ def bound(rows: pd.DataFrame) -> Axes:
         raise Absent("bounds that vary")
     form = rows.form.iloc[0].capitalize()
     axes = panel("bound (right side)", "left side", title=f"{form} form", log="xy")
-    dots = {"linestyle": "", "markersize": 2.4, "markeredgewidth": 0}
+    dots: dict[str, Any] = {"linestyle": "", "markersize": 2.4, "markeredgewidth": 0}
     if len(outside := _drawable(rows[~inside])):
         axes.plot(*outside.T[::-1], marker="o", color="#CCCCCC", label="outside", **dots)
     parts = {part: _drawable(group) for part, group in rows[inside].groupby("part", sort=False)}
     for index, (part, points) in enumerate(item for item in parts.items() if len(item[1])):
-        look = {"marker": MARKERS[(index + index // 7) % 8], "color": COLOURS[index % 7]}
+        look: dict[str, Any] = {
+            "marker": MARKERS[(index + index // 7) % 8],
+            "color": COLOURS[index % 7],
+        }
         axes.plot(*points.T[::-1], label=part, zorder=3 - index / 100, **look, **dots)
     refuted = rows[(rows.verdict == "refuted") & (rows.right > _TINY) & (rows.left > _TINY)]
     if len(refuted):
-        ring = {"fillstyle": "none", "markersize": 6, "markeredgewidth": 0.6, "color": BLACK}
+        ring: dict[str, Any] = {
+            "fillstyle": "none",
+            "markersize": 6,
+            "markeredgewidth": 0.6,
+            "color": BLACK,
+        }
         axes.plot(refuted.right, refuted.left, "o", label="refuting", zorder=4, **ring)
-    # The few left sides that happen to lie near 0 would squeeze all the others.
-    low, high = np.quantile(pairs[:, 0], 0.02) / 2, pairs[:, 0].max() * 3
-    ends = (
-        pairs[:, 1].min() / 2,
-        min(pairs[:, 1].max(), 1e4 * max(high, np.median(pairs[:, 1]))) * 2,
-    )
+    # Left sides that happen to lie near 0, and bounds far outside, would squeeze all the others.
+    shown = np.concatenate(list(parts.values())) if any(map(len, parts.values())) else pairs
+    high = np.minimum(pairs.max(axis=0), 30 * shown.max(axis=0)) * 2
+    low = np.minimum(np.quantile(shown, 0.01, axis=0), np.quantile(pairs, 0.02, axis=0)) / 2
+    if len(refuted):
+        low = np.minimum(low, refuted[["left", "right"]].min().to_numpy() / 2)
     axes.plot([_TINY, 1 / _TINY], [_TINY, 1 / _TINY], "--", color=BLACK, linewidth=0.7)
-    axes.set(xlim=ends, ylim=(low, max(high, 4 * ends[0])))
+    axes.set(xlim=(low[1], high[1]), ylim=(low[0], max(high[0], 4 * low[1])))
     return axes
 
 
@@ -154,7 +163,7 @@ def risk(table: pd.DataFrame) -> Axes:
     title = f"Risk in its band, {table.form.iloc[0]} form"
     axes = panel("α", "risk ÷ risk of the leading term", title=title, log="x")
     alpha = np.geomspace(table.alpha.min() / 2, 1, 60)
-    look = {"color": SKY, "alpha": 0.25, "linewidth": 0}
+    look: dict[str, Any] = {"color": SKY, "alpha": 0.25, "linewidth": 0}
     axes.fill_between(alpha, (1 - alpha) ** 2, (1 + alpha) ** 2, label="(1 ± α)²", **look)
     series(axes, table.alpha, table.ratio, table.ratio_se, linestyle="", label="one cell")
     reference(axes, y=1, color=GREY)

@@ -6,7 +6,7 @@ The palette is Okabe and Ito's, and series differ by marker as well. Labels are 
 from typing import Any
 
 import numpy as np
-from matplotlib import cycler
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -97,8 +97,12 @@ def series(
         error = np.maximum([y - np.asarray(error[0]), np.asarray(error[1]) - y], 0)
     elif error is not None:
         error = 1.96 * np.asarray(error)
-    look = {"color": COLOURS[index % 8], "marker": MARKERS[(index + index // 8) % 8]}
-    axes.errorbar(np.asarray(x), y, error, **(look | {"elinewidth": 0.8} | options))
+    look: dict[str, Any] = {
+        "color": COLOURS[index % 8],
+        "marker": MARKERS[(index + index // 8) % 8],
+        "elinewidth": 0.8,
+    }
+    axes.errorbar(np.asarray(x), y, error, **(look | options))
 
 
 def reference(

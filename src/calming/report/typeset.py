@@ -48,13 +48,16 @@ class Document:
         return self.compile("png", ppi=DPI, sys_inputs={"excerpt": kind})
 
     def _compile(self, format: Any, **options: Any) -> Any:
-        return typst.compile(
+        output, warnings = typst.compile_with_warnings(
             str(self.folder / "report.typ"),
             format=format,
             font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],
             ignore_system_fonts=True,
             **options,
         )
+        if lost := [warning.message for warning in warnings if "was ignored" in warning.message]:
+            raise ValueError(f"the {format} would lack some content: {'; '.join(lost)}")
+        return output
 
     def _faults(self) -> Iterator[str]:
         """Typst does not say which evaluated string is at fault, so try each alone."""
@@ -67,7 +70,7 @@ class Document:
                 yield f"{error.message} in: {piece['source']}"
 
     def _encode(self, block: Block) -> dict[str, Any]:
-        plain = {"kind": block.kind} | block.fields
+        plain: dict[str, Any] = {"kind": block.kind} | block.fields
         if block.kind == "markup":
             self._markup.append(plain)
         if block.kind == "figure":

@@ -130,6 +130,10 @@
       () => html.elem("div", attrs: (id: "contents"), outline(depth: 2)),
     )
   } else if it.kind == "heading" {
+    // Typst gives no id of its own name to a label with a full stop, such as thm-2.4.
+    if it.label != none and "." in it.label {
+      either(() => none, () => html.div(id: it.label))
+    }
     [#heading(level: it.level, draw(it.body))#if it.label != none { label(it.label) }]
   } else if it.kind == "table" {
     let body = grid-of(it.header.map(draw), it.rows.map(row => row.map(draw)))
@@ -154,6 +158,14 @@
 }
 
 #let web(body) = {
+  // MathML export drops overlines, and Chromium misplaces combining accents and pads stretchy
+  // brackets.
+  let over(base, mark) = html.elem("mover", attrs: (accent: "true"), base + tag("mrow", "mark", mark))
+  let marks = ("\u{302}": "ˆ", "\u{303}": "˜", "\u{304}": "¯", "\u{306}": "˘")
+  show math.overline: it => over(it.body, "¯")
+  show math.accent: it => if it.accent in marks { over(it.base, marks.at(it.accent)) } else { it }
+  show math.equation.where(block: false): it => { show math.lr: it => it.body; it }
+
   let tones = data.colours.pairs().map(((name, value)) => "." + name + "{--tone:" + value + "}")
   html.elem("style", read("report.css") + tones.join())
   let places = (scoreboard: "Scoreboard", claims: "Claims", errata: "Errata")
