@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.polynomial import Polynomial
 
-from calming.claims.appendix.curves import _printed_constant
 from calming.precision import float64
-from calming.theory.curvature import Curvature, safe_constant
+from calming.theory.curvature import Curvature, printed_constant, safe_constant
 from calming.theory.local_set import polynomial_points
 
 FACTORIALS = np.array([1, 2, 6, 24])
@@ -62,6 +61,6 @@ def test_the_brackets_hold_the_suprema_on_a_dense_grid(seed):
 def test_the_printed_constants_are_safe_for_small_omega_only(order):
     omega, rho = np.meshgrid([*np.linspace(0, 0.24, 49), 1 / 3], np.linspace(0, 0.5, 51))
     corrected = Curvature(0.5, omega, rho).corrected_rho.upper
-    safe = safe_constant(order, omega, corrected) <= _printed_constant(order, omega, rho)
+    safe = safe_constant(order, omega, corrected) <= printed_constant(order, omega, rho)
     assert safe[:, :-1].all()
     assert not safe[:, -1].any()

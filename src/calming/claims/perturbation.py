@@ -8,7 +8,7 @@ import numpy as np
 from calming.claims.findings import Row
 from calming.claims.verdicts import Judge
 from calming.theory.bracket import Bracket, increasing
-from calming.theory.expansions import Expansion, length, stretch
+from calming.theory.expansions import Expansion, length, stretch, wilks_factor
 
 FISHER_CONSTANT = {"printed": 3 / 4, "corrected": 9 / 8}
 WILKS_CONSTANT = {"printed": 1 / 2, "corrected": 9 / 16}
@@ -76,6 +76,13 @@ def wilks(judge: Judge, expansion: Expansion, tau3: Bracket | Any, part: str = "
     constant = WILKS_CONSTANT[judge.form]
     right = Bracket.of(tau3) * (constant * expansion.size**3)
     return value_bound(judge, part, expansion, np.abs(expansion.wilks_remainder), right, constant)
+
+
+def sharp_wilks(judge: Judge, expansion: Expansion, tau3: Bracket | Any) -> Row:
+    """|Λ| ≤ w(κ²τ₃a)τ₃a³ under (T₃*), which a cubic attains."""
+    tau3, size = Bracket.of(tau3), expansion.size
+    right = increasing(wilks_factor, tau3 * (expansion.kappa2 * size)) * tau3 * size**3
+    return value_bound(judge, "wilks-sharp", expansion, np.abs(expansion.wilks_remainder), right)
 
 
 def fisher(

@@ -14,6 +14,7 @@ from calming.claims.sample import sample_of
 from calming.experiments.base import Run
 from calming.experiments.sls import Sls
 from calming.solvers.solution import Status
+from calming.theory.bracket import increasing
 from calming.theory.expansions import length
 from calming.theory.information import power, schur_complement
 
@@ -21,10 +22,19 @@ from calming.theory.information import power, schur_complement
 @claim("thm-3.1", Sls)
 def full_expansions(run: Run[Sls]) -> Iterator[Finding]:
     sample = sample_of(run)
+    expansion = sample.expansion
     tau3, condition = sample.third_order(sample.radius_d, "r_D")
     for judge in sample.judges(sample.inside_d, condition):
-        yield from perturbation.fisher(judge, sample.expansion, tau3)
-        yield perturbation.wilks(judge, sample.expansion, tau3)
+        yield from perturbation.fisher(judge, expansion, tau3)
+        yield perturbation.wilks(judge, expansion, tau3)
+        if judge.form == "corrected":
+            yield perturbation.sharp_wilks(judge, expansion, tau3)
+        # The second line of (3.6).
+        growth = perturbation.FISHER_CONSTANT[judge.form] * expansion.kappa2 * sample.radius_d
+        right = increasing(np.add, 1, tau3 * growth) * expansion.size
+        yield perturbation.norm_bound(
+            judge, "loss", expansion, expansion.metric, expansion.shift, right
+        )
 
 
 @claim("thm-3.2", Sls)

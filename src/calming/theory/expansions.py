@@ -23,6 +23,11 @@ def stretch(t: Any) -> Any:
     return 2 / (1 + np.sqrt(np.maximum(1 - 2 * t, 0)))
 
 
+def wilks_factor(t: Any) -> Any:
+    """w(t) = ρ³/3 − (ρ − 1)²/t, in a form that is stable at 0. It stops growing at t = ½."""
+    return stretch(t) ** 3 / 3 - np.minimum(t, 1 / 2) * stretch(t) ** 4 / 4
+
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """The maximisers v° of g(v) = f(v) + ⟨A, v⟩, for one score A in each row.

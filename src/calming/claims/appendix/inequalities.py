@@ -109,6 +109,7 @@ def penalty_bias(bench: Bench, expansion: Expansion, tau3: Any) -> Iterator[Row]
     condition = _third_order_condition(expansion, tau3)
     for form in FORMS:
         yield perturbation.wilks(bench.judge(form, condition), expansion, tau3)
+    yield perturbation.sharp_wilks(bench.judge("corrected", condition), expansion, tau3)
     yield value_bound(
         bench.judge("printed", condition, misprint=True),
         "wilks-literal",
