@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from calming.experiments.examples import Example
 from calming.experiments.glm import Glm
 from calming.experiments.regression import Regression
 from calming.models.links import EXPONENTIAL, SOFTPLUS, SQUARE
@@ -74,6 +75,12 @@ def test_curvature_of_a_parabola_has_a_closed_form():
     assert constants.omega.upper == pytest.approx((1 + drift) ** 2 - 1)
     assert constants.bend.upper == pytest.approx(2 * 0.037 / (1 - drift) ** 2)
     assert curvature(model.model, np.zeros(1), 1.0).bend.knowledge == "searched"
+
+
+def test_a_continued_cubic_has_no_fourth_order_constant_across_its_joint():
+    f = Example(matrix=[[1]], shape="cubic", strength=0.4, reach=2, score=[1]).expected
+    bounds = [tau4(f, np.zeros(1), np.eye(1), radius * np.eye(1)).upper for radius in (1.9, 2.1)]
+    assert bounds == [0, np.inf]
 
 
 @given(st.floats(0, 0.9), st.floats(0, 1))

@@ -22,7 +22,9 @@ def _cubic(t: Any) -> Any:
 
 def _cubic_derivative(order: int, t: np.ndarray) -> np.ndarray:
     inner = np.clip(t, -1, 1)
-    return [inner * (t - inner / 2), inner, 1.0 * (np.abs(t) <= 1), 0 * inner][order - 1]
+    # The third derivative jumps at ±1, so the fourth has no bound on a ball that reaches there.
+    fourth = np.where(np.abs(t) < 1, 0, np.inf)
+    return [inner * (t - inner / 2), inner, 1.0 * (np.abs(t) <= 1), fourth][order - 1]
 
 
 def _wall_derivative(order: int, t: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ def _wall_derivative(order: int, t: np.ndarray) -> np.ndarray:
 # t³/6 on [−1, 1], continued with a constant second derivative.
 _CUBIC = Link(_cubic, _cubic_derivative, (-1, 1), (0,))
 # (|t| − 1)₊⁴.
-_WALL = Link(lambda t: jnp.maximum(jnp.abs(t) - 1, 0) ** 4, _wall_derivative, (0, np.inf))
+_WALL = Link(lambda t: jnp.maximum(jnp.abs(t) - 1, 0) ** 4, _wall_derivative, (0, np.inf), (0,))
 
 
 class Example(Sls):
