@@ -93,9 +93,13 @@ def test_a_huber_function_breaks_the_constant_three_but_not_four():
     printed, corrected = (
         row("prop-A.5", "fisher", "example=huber", f) for f in ("printed", "corrected")
     )
-    omega = 0.999 * 0.9**2
+    # ω is largest where the steep piece has just given way to the flat one.
+    u = np.linspace(0.001, 2.53, 100_001)
+    departure = -0.33 * (u - 0.001) ** 2 + 1.329 * np.maximum(u - 0.75, 0) ** 2
+    omega = np.abs(departure / u**2).max()
+    assert omega < 1 / 3
     assert (printed.verdict, corrected.verdict) == ("refuted", "holds")
-    assert printed.right == pytest.approx(1.009 * (3 * omega) ** 0.5 / (1 - omega), rel=1e-3)
+    assert printed.right == pytest.approx(0.99895 * (3 * omega) ** 0.5 / (1 - omega), rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -50,17 +50,22 @@ def test_a_cubic_attains_the_sharp_constant():
     found = rows("examples", "cubic", "thm-2.4")
     assert found.loc["printed", "fisher"].left == pytest.approx((1 - 0.18**0.5) / 0.41 - 1)
     assert found.loc["corrected", "fisher-sharp"].max_ratio == pytest.approx(1, abs=1e-6)
+    sharp = rows("examples", "cubic", "thm-3.1").loc["corrected", "wilks-sharp"]
+    shift = (1 - 0.18**0.5) / 0.41
+    assert sharp.verdict == "holds"
+    assert sharp.right == pytest.approx(2 * shift - shift**2 + 0.41 * shift**3 / 3 - 1)
 
 
 @pytest.mark.parametrize(
     ("name", "cell", "claim", "part", "corrected"),
     [
-        ("bernoulli", "n=240,metric_scale=10", "thm-2.2", "fisher", "holds"),
+        ("bernoulli", "n=60,x=1.2,metric_scale=10", "thm-2.2", "fisher", "holds"),
         ("examples", "kink", "thm-2.2", "wilks-lower", "holds"),
         ("examples", "cubic", "thm-2.5", "risk", "holds"),
         ("examples", "ridge-cubic", "prop-2.6", "bias", "holds"),
         ("examples", "ridge-cubic", "thm-3.8", "loss", "holds"),
         ("examples", "cubic", "thm-3.1", "wilks", "holds"),
+        ("examples", "cubic", "thm-3.1", "loss", "holds"),
         ("examples", "wall", "thm-3.3", "wilks", "outside-hypotheses"),
         ("warm-start", "offset=0.7", "thm-4.1", "fisher", "outside-hypotheses"),
     ],
@@ -69,6 +74,36 @@ def test_counterexamples_refute_the_printed_form_only(name, cell, claim, part, c
     found = rows(name, cell, claim)
     assert found.loc["printed", part].verdict == "refuted"
     assert found.loc["corrected", part].verdict == corrected
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "examples"])
+def test_every_refuting_score_meets_the_deviation_bound_at_every_level(name):
+    """The paper asks for (2.2) at all x, while a row's hypothesis is only at the x in use."""
+    runs = {cell: run(name, cell) for cell in shipped(name).cells()}
+    found = pd.DataFrame(evaluate(shipped(name), runs).rows)
+    cells = set(found.cell[found.verdict == "refuted"])
+    assert len(cells) >= 2
+    for cell in cells:
+        score, probability = runs[cell].data["score"], runs[cell].data["probability"]
+        # The score lies on a line, so z(B, x) is least for a B that sees this line alone.
+        assert np.linalg.matrix_rank(score) == 1
+        squares = (score**2).sum(axis=1) / (probability @ (score**2).sum(axis=1))
+        last_level = ((np.sqrt(np.maximum(2 * squares - 1, 1)) - 1) / 2) ** 2
+        tails = np.less_equal.outer(squares, squares) @ probability
+        assert (tails <= 3 * np.exp(-last_level)).all(), cell
+
+
+@float64
+def test_concavity_is_asked_of_the_likelihood_and_not_only_of_its_penalised_form():
+    scenario = shipped("examples")
+
+    def concave(weight):
+        model = scenario.cell({"penalty": {"kind": "ridge", "weight": weight}})
+        condition = sample_of(simulate(scenario, "ridge", model)).concavity
+        return condition.met_at(condition.bracket.upper)
+
+    # −f″ falls to 1 − 2·0.41 − weight.
+    assert (concave(0.17), concave(0.19)) == (True, False)
 
 
 def test_the_remainder_falls_like_root_n_and_small_samples_are_outside():

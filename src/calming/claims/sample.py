@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from calming.claims.audit import likely_enough, second_opinion
-from calming.claims.findings import FORMS, Form, Hypothesis
+from calming.claims.findings import FORMS, Form, Hypothesis, at_most
 from calming.claims.verdicts import Judge
 from calming.experiments.base import Run
 from calming.experiments.sls import Sls
@@ -97,14 +97,19 @@ class Sample:
 
     @cached_property
     def concavity(self) -> Hypothesis:
-        """Condition (C). A penalty of unknown form is tried at v_G* only, and so is `searched`."""
-        least = self.model.expected.least_curvature()
+        """Condition (C), for f and for f_G.
+
+        A penalty of unknown form is tried at v_G* only, and so is `searched`.
+        """
+        least = np.stack(
+            [f.least_curvature() for f in (self.model.unpenalised, self.model.expected)]
+        )
         text = "concavity: −λ_min(−∇²f) ≤ 0, relative to F"
         if np.isnan(least).any():
             lowest = np.linalg.eigvalsh(self.model.information)[0]
-            return Hypothesis(text, Bracket.searched(-np.sign(lowest)), 0, strict=False)
-        lowest = relative_eigenvalues(least, self.model.information)[0]
-        return Hypothesis(text, -lowest.round(9) + 0.0, 0, strict=False)
+            return at_most(text, Bracket.searched(-np.sign(lowest)), 0)
+        lowest = relative_eigenvalues(least, self.model.information).min()
+        return at_most(text, -lowest.round(9) + 0.0, 0)
 
     @cached_property
     def doubt(self) -> str:

@@ -89,7 +89,7 @@ explicit-functions:
         values: {<<: *cubic, metric: [[10]], cubic: [0.0002], shift: [1.125], radius: 1.35}
       huber:
         claims: [prop-A.5]
-        values: {information: [[1]], metric: [[1]], knots: [[1, 10, 10.09]], bends: [[0.999, -99, 0]], shift: [10], radius: 20}
+        values: {information: [[1]], metric: [[1]], knots: [[0.001, 0.75, 2.53, 2.531]], bends: [[-0.33, 0.999, -999, 0]], shift: [2.53], radius: 3}
       ridge-cubic:
         claims: [prop-A.12, prop-A.13, prop-A.14]
         values: {<<: *cubic, information: [[0.9]], ridge: [[0.1]], cubic: [-0.4], shift: [-1.4]}

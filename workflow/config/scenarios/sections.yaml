@@ -4,9 +4,9 @@ bernoulli:
   experiment: glm.Glm
   claims: [eq-2.2, prop-2.1, thm-2.2, thm-2.3, thm-2.4, thm-2.5, thm-3.1]
   settings: {family: bernoulli, design: groups, coefficients: [-1.0986122886681098]}
-  sweep: [{n: 20}, {n: 60}, {n: 240}, {n: 960}, {n: 3840}, {n: 240, metric_scale: 10}]
+  sweep: [{n: 20}, {n: 60}, {n: 240}, {n: 960}, {n: 3840}, {n: 60, x: 1.2, metric_scale: 10}]
   presets:
-    smoke: {sweep: [{n: 20}, {n: 60}, {n: 240}, {n: 240, metric_scale: 10}]}
+    smoke: {sweep: [{n: 20}, {n: 60}, {n: 240}, {n: 60, x: 1.2, metric_scale: 10}]}
 
 examples:
   description: Explicit functions of two variables with a two-point score, which attain or exceed the constants.
@@ -154,6 +154,7 @@ tails:
   sweep:
     - {law: gaussian, n: 1}
     - {law: bernoulli, n: 60}
+    - {law: bernoulli, n: 240}
     - {law: poisson, n: 1}
     - {law: poisson, n: 10}
     - {law: poisson, n: 100}
