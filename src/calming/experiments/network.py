@@ -202,10 +202,12 @@ class CalmedNetwork(Experiment):
         if not data:
             return {}
         refits = self._refitter(self.mean + data["noise"])
-        return {"estimate": refits.estimate, "error": refits.error, "status": refits.status}
+        return {
+            name: getattr(refits, name) for name in ("estimate", "error", "status", "fell_back")
+        }
 
     def replicate_bytes(self) -> int:
-        return 64 * (
+        return 32 * (
             self.dimension + self.network.size + self.groups * sum(self.network.widths[:-1])
         )
 

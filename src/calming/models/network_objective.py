@@ -148,6 +148,8 @@ def _check(network: Network, rows: np.ndarray, penalties: Penalties, radius: flo
     for name, value in positive.items():
         if not value > 0:
             raise ValueError(f"{name} must be positive, not {value}")
+    if penalties.weights.shape not in ((), (network.size,)):
+        raise ValueError(f"give one ridge for all {network.size} weights, or one for each")
     for name, value in penalties._asdict().items():
         if name != "structure" and not np.all(np.isfinite(value) & (value >= 0)):
             raise ValueError(f"the penalty on {name} must be finite and not negative")

@@ -10,9 +10,12 @@ from calming.models.network_objective import Problem
 from calming.models.network_profile import profile, reduce
 from calming.precision import float64
 from calming.solvers.gauss_newton import Linearisation, gauss_newton
-from calming.solvers.network_information import Information, expand
+from calming.solvers.network_information import expand
 from calming.solvers.refit import Refitter
 from calming.solvers.solution import Solution
+
+_DENSE = 32
+"""Up to this many weights, and without inner features, the engine's own fallback is faster."""
 
 _profile = jax.jit(profile)
 
@@ -33,10 +36,6 @@ class NetworkFit:
     def linearise(self, vector: np.ndarray) -> Linearisation:
         value, gradient, curvature = jax.tree.map(np.asarray, expand(vector, *self._arguments))
         return Linearisation(float(value), gradient, curvature)
-
-    def information(self, vector: np.ndarray) -> Information:
-        """Minus the Hessian, factored. Raises LinAlgError where it is not positive definite."""
-        return self.linearise(vector).information.factor()
 
     def maximise(self, vector: np.ndarray, **options: Any) -> Solution:
         """A strict local maximum, from a reduced parameter. The options are `gauss_newton`'s."""
@@ -64,14 +63,12 @@ def network_refitter(
     max_steps: int = 500,
 ) -> Refitter:
     """The refit engine around `centre`, the reduced parameter that fits `data`."""
-    return Refitter(
-        profile,
-        centre,
-        NetworkFit(data, problem).information(centre),
-        problem,
-        noise=noise,
-        tolerance=tolerance,
-        fallback=lambda start, y: NetworkFit(y, problem).maximise(
-            start, noise=noise, tolerance=tolerance, max_steps=max_steps
-        ),
-    )
+    curvature = NetworkFit(data, problem).linearise(centre).information
+    options: dict[str, Any] = {"noise": noise, "tolerance": tolerance}
+    if len(centre) == problem.network.size <= _DENSE:
+        return Refitter(profile, centre, curvature.corner, problem, **options)
+
+    def alone(start: np.ndarray, y: Any) -> Solution:
+        return NetworkFit(y, problem).maximise(start, max_steps=max_steps, **options)
+
+    return Refitter(profile, centre, curvature.factor(), problem, fallback=alone, **options)

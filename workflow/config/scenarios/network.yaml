@@ -40,7 +40,7 @@ network-restricted:
       replicates: 200
       tile: 200
       settings: {starts: 5}
-      sweep: [{name: active, n: 200}, {name: oracle, variant: oracle, sigma: 0.25, n: 20000000}]
+      sweep: [{name: active, n: 200}, {name: oracle, variant: oracle, sigma: 0.25, n: 200000000}]
     full: {replicates: 200000}
 
 network-collapsed:
@@ -78,6 +78,7 @@ network-shallow:
     - {name: pilot, variant: pilot, n: 20000}
     - {name: pilot, variant: pilot, n: 200000}
     - {name: pilot, variant: pilot, n: 2000000}
+    - {name: pilot-vast, variant: pilot, n: 400000000}
     - {name: free, variant: free, n: 2000}
     - {name: free, variant: free, n: 20000}
     - {name: free, variant: free, n: 200000}
@@ -140,6 +141,7 @@ network-collapse:
     - {shrinkage: 0.0001}
     - {shrinkage: 0}
     - {shrinkage: 1, n: 40000}
+    - {shrinkage: 1, restricted: true}
 
 network-capacity:
   description: >-

@@ -63,6 +63,10 @@ def corrected_factor(sample: Sample) -> Bracket:
     return sample.tau3 * (CORRECTED_CONSTANT * sample.kappa2**3)
 
 
+def _applies(judge: Judge) -> bool:
+    return all(h.met_at(h.bracket.upper) for h in judge.hypotheses)
+
+
 def _bounds(
     sample: Sample, judge: Judge, factor: Bracket, constant: float, kappa2: float
 ) -> Iterator[Finding]:
@@ -87,7 +91,8 @@ def _bounds(
         "risk-W": Losses(loss[:, 0], leading[:, 0], error=error),
     }.items():
         findings = losses.risk_band(judge, "thm-4.4", factor, squares, constant=constant, part=part)
-        yield from (f for f in findings if part == "risk" or not isinstance(f, Table))
+        drawn = part == "risk" and _applies(judge)
+        yield from (f for f in findings if drawn or not isinstance(f, Table))
 
     yield judge.pathwise("leading-term", whole(leading), kappa2 * sample.noise_length)
     total = sample.experiment.sigma**2 * sample.experiment.dimension
@@ -118,7 +123,7 @@ def _summary(sample: Sample) -> Table:
         "printed_radius": printed_radius(sample),
         "eigenvalue": sample.eigenvalue,
         "condition": judge.hypotheses[0].bracket.upper,
-        "applies": all(h.met_at(h.bracket.upper) for h in judge.hypotheses),
+        "applies": _applies(judge),
         "gap": gap / size,
         "output_norm": output_norm(star.centre.theta, model.problem),
         "on_boundary": sample.on_boundary,
@@ -149,8 +154,7 @@ def fisher_expansion(run: Run[CalmedNetwork]) -> Iterator[Finding]:
     if as_printed and len(model.network.widths) == 1:
         judge, factor = printed_judge(sample), Bracket.of(PRINTED_CONSTANT * sample.geometry.tau3)
         yield from _bounds(sample, judge, factor, PRINTED_CONSTANT, 1.0)
-        at_centre = replace(judge, inside=True, failed=False)
-        yield at_centre.pathwise("metric", 1.0, sample.eigenvalue, rounding=1e-6)
+        yield measuring(sample).measured("least-eigenvalue", sample.eigenvalue, target=1)
     if sample.information.positive:
         judge, factor = corrected_judge(sample), corrected_factor(sample)
         yield from _bounds(sample, judge, factor, CORRECTED_CONSTANT, sample.kappa2)

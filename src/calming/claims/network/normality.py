@@ -87,8 +87,9 @@ def confidence_sets(run: Run[CalmedNetwork]) -> Iterator[Finding]:
     for name, target in targets.items():
         inside = wald_statistic(sample, target) <= chdtri(freedom, 1 - LEVEL)
         covered, interval = share(inside, None)
+        stated = LEVEL if name == "background" else np.nan
         yield judge.measured(
-            f"coverage-{name}", covered, interval=interval, target=LEVEL, replicates=inside.size
+            f"coverage-{name}", covered, interval=interval, target=stated, replicates=inside.size
         )
         errors = _errors(sample, target)
         single = errors**2 <= chdtri(1, 1 - LEVEL) * np.sum(_roots(sample) ** 2, axis=1)

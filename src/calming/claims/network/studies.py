@@ -27,7 +27,7 @@ def collapse(run: Run[CalmedNetwork]) -> Iterator[Finding]:
     gap, size = structural_gap(centre, model.problem)
     (weights,), beta = network.split(centre.theta)
     apart = np.linalg.norm(weights[:, None] - weights, axis=-1) > _DISTINCT
-    place = {"shrinkage": model.shrinkage}
+    place = {"shrinkage": model.shrinkage, "restricted": model.restricted}
     summary = {
         "feature_ridge": float(model.problem.penalties.features),
         "response_ridge": float(model.problem.penalties.response),
@@ -36,6 +36,7 @@ def collapse(run: Run[CalmedNetwork]) -> Iterator[Finding]:
         "correlation": np.corrcoef(fitted, model.signal)[0, 1],
         "gap": gap / size,
         "width": len(weights),
+        "radius": model.radius,
         "distinct": len(np.unique(apart, axis=0)),
         "output_norm": np.linalg.norm(beta),
     }

@@ -41,16 +41,16 @@ def _sufficient(results: Results) -> pd.DataFrame:
 
 
 def advice(results: Results) -> Iterator[Inline]:
-    enough, collapsed = _sufficient(results), results.table("network-collapse", shrinkage=1.0)
+    enough, collapsed = _sufficient(results), results.table("network-collapse", shrinkage=1)
     chosen = enough.iloc[-1]
     yield markup(
         """For a network, drop the ridges on $XX$ and $z$ and take $lambda^* = #structure$. Then
         #level intervals for a weight covered the teacher #covered of the time. With the paper's
-        ridges the fitted network had $R^2 = #fit$ on noiseless data (#see("chapter-networks")).""",
+        ridges the fitted network had $R^2 <= #fit$ on noiseless data (#see("chapter-networks")).""",
         structure=chosen.structure,
         level=percent(chosen.level, 0),
         covered=percent(chosen.single, 0),
-        fit=collapsed.r_squared.iloc[0],
+        fit=collapsed.r_squared.max(),
     )
 
 
@@ -122,7 +122,7 @@ def coverage(results: Results) -> Iterator[Block]:
         weights come within #slack points of their level #free_good.
 
         Without a smoother, a larger $beta$ discounts all $n$ residuals. At $lambda^* = #weak$ the
-        median $norm(tilde(beta))$ is #drift, against the teacher's #norm, and intervals cover the
+        median $norm(tilde(beta))$ is #drift, against the teacher's #length, and intervals cover the
         teacher in #weak_single. They are within #slack points of their best from
         $lambda^* = #enough$ on. *Choose the free variant with $lambda^* = #chosen$.* Its intervals
         cover the teacher in #single here, and its ellipsoid in #joint. An infinite $lambda^*$ is
@@ -146,7 +146,7 @@ def coverage(results: Results) -> Iterator[Block]:
         free_good=from_n(free, free.single >= free.level - SLACK),
         weak=weak.structure,
         drift=weak.output_norm,
-        norm=weak.teacher_norm,
+        length=weak.teacher_norm,
         weak_single=percent(weak.single, 0),
         enough=enough.structure.iloc[0],
         chosen=chosen.structure,
@@ -155,10 +155,10 @@ def coverage(results: Results) -> Iterator[Block]:
     )
     caption = markup(
         """A four-neuron teacher. The first four panels have a tangent smoother and
-        $sigma = #sigma$. The last two have none, $n = #n$ and $sigma = #quiet$. Searches for $v^*$
+        $sigma = #deviation$. The last two have none, $n = #n$ and $sigma = #quiet$. Searches for $v^*$
         and for the pilot start from the teacher among other points, and each replicate starts
         from $v^*$: this measures the estimators, not how hard they are to find.""",
-        sigma=free.sigma.iloc[0],
+        deviation=free.sigma.iloc[0],
         n=int(weak.n),
         quiet=weak.sigma,
     )

@@ -36,19 +36,19 @@ def restriction(results: Results) -> Iterator[Block]:
     missed = results.where(**place, cell=first.cell, part="probability").iloc[0]
     yield heading("Theorem 4.4 on the paper's own estimator")
     yield paragraph(
-        """For a one-neuron teacher with $n = #n$ and noise of deviation #sigma, the theorem's
+        """For a one-neuron teacher with $n = #n$ and noise of deviation #deviation, the theorem's
         $tau_3 r_D$ is #condition, against its limit of $4\\/9$. Of #starts starts, #agreeing
         reach $v^*$ and none does better, and #contained of the fits lie in $Upsilon^compose$. At
-        $v^*$, $norm(beta^*) = #norm$ and the restriction is #state. The smallest eigenvalue of
+        $v^*$, $norm(beta^*) = #length$ and the restriction is #state. The smallest eigenvalue of
         $cal(D)^(-1) cal(F) cal(D)^(-1)$ is #eigenvalue, where the proof needs 1. The bound (4.35)
         fails in #missed of the replicates, where the theorem allows #allowed (#see("E35")).""",
         n=int(first.n),
-        sigma=first.sigma,
+        deviation=first.sigma,
         condition=first.printed_tau3 * first.printed_radius,
         starts=int(first.starts),
         agreeing=int(first.agreeing_starts),
         contained=percent(first.contained, 0),
-        norm=first.output_norm,
+        length=first.output_norm,
         state="active" if first.on_boundary else "not active",
         eigenvalue=first.eigenvalue,
         missed=percent(missed.left),
@@ -86,14 +86,14 @@ def sample_size(results: Results) -> Iterator[Block]:
     yield heading("How large must n be, and how loose is the bound?")
     yield paragraph(
         """Take a teacher with four neurons and three inputs, and noise of deviation
-        $sigma = #sigma$. For the printed estimator $N_1$ is #n1 as $n$ goes from #least to #most,
+        $sigma = #deviation$. For the printed estimator $N_1$ is #n1 as $n$ goes from #least to #most,
         and $tau_3 r_D$ is #printed_condition. The smallest eigenvalue of
         $cal(D)^(-1) cal(F) cal(D)^(-1)$ is #printed_eigenvalue.
 
         The corrected theorem applies to the oracle anchor #oracle, and to the pilot anchor, which
         needs no oracle, #pilot. There $kappa^2 tau_3 r_D = #factor sigma \\/ sqrt(n)$, so the
         threshold is near $n = #needed$, or $#scaled sigma^2$. The pilot's $v^*$ is off the manifold
-        by #gap of its size. The free variant has $kappa^2$ near #kappa, and the theorem applies to
+        by #gap of its size. The free variant has $kappa^2$ near #stretch, and the theorem applies to
         it #free.
 
         At the largest $n$, the pilot's mean bound is #loose times its mean remainder, and
@@ -101,7 +101,7 @@ def sample_size(results: Results) -> Iterator[Block]:
         remainder below #accurate of the leading term, for the oracle anchor #oracle_good, for the
         pilot anchor #pilot_good, for the free variant #free_good, and for the printed estimator
         #printed_good.""",
-        sigma=last.sigma,
+        deviation=last.sigma,
         n1=span(printed.N1.min(), printed.N1.max()),
         least=int(printed.n.min()),
         most=int(printed.n.max()),
@@ -114,7 +114,7 @@ def sample_size(results: Results) -> Iterator[Block]:
         needed=number(needed, 2),
         scaled=number(needed / last.sigma**2, 2),
         gap=span(pilot.gap.min(), pilot.gap.max()),
-        kappa=number(1 / free.eigenvalue.iloc[-1], 2),
+        stretch=number(1 / free.eigenvalue.iloc[-1], 2),
         loose=number(last.bound / last.remainder, 2),
         loose_w=number(last.bound / last.remainder_W, 2),
         accurate=percent(ACCURATE, 0),
@@ -163,18 +163,18 @@ def depth(results: Results) -> Iterator[Block]:
     yield paragraph(
         """With the oracle anchor, the Fisher expansion holds in #holds of the #inside cells that
         meet its condition, and the remainder falls with the exponent #rate in $n$. But the
-        searched $tau_3$ is #tau for $n$ from #least to #most. The metric gives each inner feature
+        searched $tau_3$ is #smoothness for $n$ from #least to #most. The metric gives each inner feature
         the weight 1, and the next layer bends that one feature by an amount that does not shrink
         with $n$. So in this metric a deep network needs small noise, not many data: at
-        $sigma = #sigma$ the condition is #condition, although the remainder is at most #share of
+        $sigma = #deviation$ the condition is #condition, although the remainder is at most #share of
         the leading term.""",
         holds=int((fisher.verdict == "holds").sum()),
         inside=int(cells.applies.sum()),
         rate=span(rates.value.min(), rates.value.max()),
-        tau=span(quiet.tau3.min(), quiet.tau3.max()),
+        smoothness=span(quiet.tau3.min(), quiet.tau3.max()),
         least=int(quiet.n.min()),
         most=int(quiet.n.max()),
-        sigma=noisy.sigma.iloc[0],
+        deviation=noisy.sigma.iloc[0],
         condition=span(noisy.condition.min(), noisy.condition.max()),
         share=percent(noisy.share.max(), 3),
     )
@@ -187,7 +187,7 @@ def depth(results: Results) -> Iterator[Block]:
         series(remainder, own.n, own.bound, index=index, linestyle=":", fillstyle="none")
     tau.set_ylim(bottom=0)
     caption = markup(
-        "Deep teachers at $sigma = #sigma$. The dotted lines are the bounds.",
-        sigma=quiet.sigma.min(),
+        "Deep teachers at $sigma = #deviation$. The dotted lines are the bounds.",
+        deviation=quiet.sigma.min(),
     )
     yield figure("network-depth", [tau, remainder], caption)

@@ -1,6 +1,7 @@
 """Calmed networks: what the paper's estimator learns, and what overparametrisation costs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,9 @@ def _along_path(path: pd.DataFrame, ylabel: str, title: str) -> Axes:
 
 
 def collapse(results: Results) -> Iterator[Block]:
-    every = results.table("network-collapse", scenario="network-collapse")
+    records = partial(results.table, scenario="network-collapse", restricted=False)
+    every = records("network-collapse")
+    bounded = records("network-collapse", restricted=True).iloc[0]
     n = int(every.n.min())
     path = every[every.n == n].sort_values("shrinkage", ascending=False)
     paper, none, large = path.iloc[0], path.iloc[-1], every.loc[every.n.idxmax()]
@@ -56,10 +59,11 @@ def collapse(results: Results) -> Iterator[Block]:
         $sigma(W^* X)^top beta^*$ has $R^2 = #fit$ against the teacher, and the best rescaling of
         its output has $R^2 = #rescaled$. The distance of $XX^*$ from $sigma(W^* X)$ is #gap of
         the size of the latter, where Lemmas 4.5, 4.6 and 4.8 need 0. With $n = #more$, $R^2$ is
-        #fit_more and the distance #gap_more.
+        #fit_more and the distance #gap_more. With the restriction $norm(beta) <= #radius$ they are
+        #fit_bounded and #gap_bounded.
 
-        At #share times those ridges, $R^2 = #fit_none$, the distance is #gap_none and there are
-        #distinct_none distinct neurons. The ridges $lambda_w = lambda_beta = 1$ remain.""",
+        With $lambda_x$ and $lambda_z$ down to #share, $R^2 = #fit_none$, the distance is #gap_none
+        and there are #distinct_none distinct neurons. The ridges $lambda_w = lambda_beta = 1$ remain.""",
         n=n,
         width=int(paper.width),
         features=paper.feature_ridge,
@@ -71,7 +75,10 @@ def collapse(results: Results) -> Iterator[Block]:
         more=int(large.n),
         fit_more=large.r_squared,
         gap_more=percent(large.gap, 0),
-        share=none.shrinkage,
+        radius=bounded.radius,
+        fit_bounded=bounded.r_squared,
+        gap_bounded=percent(bounded.gap, 0),
+        share=none.feature_ridge,
         fit_none=none.r_squared,
         gap_none=percent(none.gap, 0),
         distinct_none=int(none.distinct),
@@ -80,12 +87,12 @@ def collapse(results: Results) -> Iterator[Block]:
     neurons = panel("weight of the first input", "weight of the second", title="Neurons")
     for index, share in enumerate(path.shrinkage.iloc[[0, len(path) // 2, -1]]):
         look = {"index": index, "linestyle": "", "label": f"share {number(share)}"}
-        curve = results.table("network-collapse-outputs", n=n, shrinkage=share)
+        curve = records("network-collapse-outputs", n=n, shrinkage=share)
         series(outputs, curve.teacher, curve.fitted, markersize=1.5, **look)
-        own = results.table("network-collapse-neurons", n=n, shrinkage=share, owner="fit")
+        own = records("network-collapse-neurons", n=n, shrinkage=share, owner="fit")
         series(neurons, own["first"], own["second"], **look)
     outputs.axline((0, 0), slope=1, color=BLACK, linestyle="--", linewidth=0.7)
-    true = results.table("network-collapse-neurons", n=n, owner="teacher")
+    true = records("network-collapse-neurons", n=n, owner="teacher")
     neurons.plot(true["first"], true["second"], "+", color=BLACK, markersize=7, label="teacher")
 
     places = np.arange(len(path))
@@ -188,10 +195,10 @@ def capacity(results: Results) -> Iterator[Block]:
     ]
     caption = markup(
         """Effective dimension at $v^*$, and mean squared error on fresh inputs, for
-        $lambda^* = 1$ and noise of deviation #sigma. The dotted vertical line marks as many
+        $lambda^* = 1$ and noise of deviation #deviation. The dotted vertical line marks as many
         weights as observations. Each point has #replicates replicates. Fits that stalled are
         included, and number #failed.""",
-        sigma=cells.sigma.iloc[0],
+        deviation=cells.sigma.iloc[0],
         replicates=int(cells.replicates.min()),
         failed=int(cells.failed.sum()),
     )
