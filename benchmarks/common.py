@@ -8,6 +8,7 @@ import re
 import resource
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +18,7 @@ from unittest import mock
 
 DOCS = Path(__file__).parents[1] / "docs"
 ONE_THREAD = dict.fromkeys(["NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+_SPAWNING = threading.Lock()
 
 Clock = Callable[[], float]
 
@@ -51,7 +53,7 @@ def peak_megabytes() -> float:
 def in_fresh_process(function: Callable[..., Any], *arguments: Any, one_thread: bool = True) -> Any:
     """Call a module's function where nothing is imported or compiled yet."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        with mock.patch.dict(os.environ, ONE_THREAD if one_thread else {}):
+        with _SPAWNING, mock.patch.dict(os.environ, ONE_THREAD if one_thread else {}):
             future = pool.submit(function, *arguments)
         return future.result()
 

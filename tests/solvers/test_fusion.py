@@ -13,7 +13,7 @@ EDGES = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, np.inf, np.na
 @float64
 def compiled(function, *arguments):
     """As the solver compiles it: reassociation must not spoil the arithmetic."""
-    options = device.QUICK_COMPILE | fusion.OPTIONS
+    options = device.OPTIONS | fusion.OPTIONS
     return jax.device_get(jax.jit(function, compiler_options=options)(*arguments))
 
 
@@ -61,13 +61,14 @@ def tangle(theta, x):
     return jax.nn.logsumexp(centred) + (table.sum(0) ** 2).sum() + (x > 0.5).sum() * theta[0]
 
 
+@pytest.mark.parametrize(("rough", "accuracy"), [(False, 1e-13), (True, 1e-4)])
 @float64
-def test_the_rewritten_gradient_is_the_gradient():
+def test_the_rewritten_gradient_is_the_gradient(rough, accuracy):
     arguments = np.array([0.7, 1.3, -2.0]), np.linspace(0.1, 1, 37)
     program = jax.make_jaxpr(jax.value_and_grad(tangle))(*arguments)
-    found = compiled(lambda *inputs: fusion.fused(program, *inputs), *arguments)
+    found = compiled(lambda *inputs: fusion.fused(program, *inputs, rough=rough), *arguments)
     for part, expected in zip(found, jax.jit(jax.value_and_grad(tangle))(*arguments), strict=True):
-        np.testing.assert_allclose(part, expected, rtol=1e-13)
+        np.testing.assert_allclose(part, expected, rtol=accuracy)
 
 
 @float64

@@ -77,7 +77,7 @@ def test_agrees_with_minpack_within_the_error_that_it_reports(sigma):
 def test_units_do_not_matter(powers):
     units, ys = 10.0 ** np.array(powers), responses(0.2, 20)
     found = curve_refitter(0.2, units)(ys).estimate * units
-    assert distances(found, curve_refitter(0.2)(ys).estimate, INFORMATION, 0.2).max() < 2e-6
+    assert distances(found, curve_refitter(0.2)(ys).estimate, INFORMATION, 0.2).max() < 2e-5
 
 
 def shaky(theta, y, offset):
@@ -121,15 +121,29 @@ class Solver(NamedTuple):
         return self.inverse @ vector
 
 
-@pytest.mark.parametrize("as_operator", [False, True])
-def test_many_parameters_agree_with_fisher_scoring(as_operator):
+@pytest.mark.parametrize(
+    ("as_operator", "tolerance"),
+    [(True, 1e-10), pytest.param(False, 1e-5, id="after a sweep in float32")],
+)
+def test_many_parameters_agree_with_fisher_scoring(as_operator, tolerance):
     design, centre, information, scores = logistic_problem(300, 30, 70)
     factor = Solver(np.linalg.inv(information)) if as_operator else information
-    refits = Refitter(logistic, centre, factor, design, tolerance=1e-9)(scores)
+    refits = Refitter(logistic, centre, factor, design, tolerance=tolerance)(scores)
     expected = np.array([scoring(design, centre, score) for score in scores])
     assert not refits.fell_back.any()
     assert (distances(refits.estimate, expected, information) <= refits.error).all()
-    assert refits.error.max() <= 1e-9
+    assert refits.error.max() <= tolerance
+
+
+def huge(theta, y, scale):
+    return -((y - jnp.log(scale * jnp.exp(theta[0])) + jnp.log(scale)) ** 2).sum() / 2
+
+
+def test_a_model_that_overflows_in_float32_loses_nothing():
+    ys = np.random.default_rng(0).standard_normal((20, 200))
+    refits = Refitter(huge, np.zeros(1), np.full((1, 1), 200.0), 1e100)(ys)
+    assert not refits.fell_back.any()
+    np.testing.assert_allclose(refits.estimate[:, 0], ys.mean(axis=1), atol=1e-7)
 
 
 def binomial(theta, successes, trials):
@@ -147,7 +161,7 @@ def test_every_outcome_of_two_binomials_gets_its_status(trials, chance, where):
     finite = (successes % trials > 0).all(axis=1)
     expected = np.where(finite, Status.CONVERGED, Status.NO_FINITE_MAXIMISER)
     np.testing.assert_array_equal(refits.status, expected)
-    np.testing.assert_allclose(expit(refits.estimate), successes / trials, atol=1e-6)
+    np.testing.assert_allclose(expit(refits.estimate), successes / trials, atol=1e-5)
     assert refits.fell_back[~finite].all()
 
 
@@ -169,7 +183,7 @@ def test_bounds_and_a_pytree_of_data(where):
     ]
     assert refits.converged.all()
     assert 0 < refits.fell_back.mean() < 1
-    np.testing.assert_allclose(refits.estimate, expected, atol=1e-6)
+    np.testing.assert_allclose(refits.estimate, expected, atol=1e-5)
 
 
 def test_in_heavy_noise_every_success_is_a_maximum():
@@ -180,7 +194,7 @@ def test_in_heavy_noise_every_success_is_a_maximum():
     for y, theta in zip(ys[refits.converged], refits.estimate[refits.converged], strict=True):
         slopes = jacobian(theta) / np.linalg.norm(jacobian(theta), axis=0)
         along = slopes @ np.linalg.lstsq(slopes, y - decay(theta), rcond=0)[0]
-        assert np.linalg.norm(along) < 1e-4
+        assert np.linalg.norm(along) < 1e-3
 
 
 def test_bad_data_spoil_their_own_replicate_only():
@@ -234,7 +248,7 @@ def test_wide_blocks_agree_with_narrow_ones():
     wide = curve_refitter(0.4, machine=WIDE)(jnp.asarray(ys, dtype="float32"))
     narrow = curve_refitter(0.4)(ys.astype("float32"))
     assert wide.converged.all()
-    assert distances(wide.estimate, narrow.estimate, INFORMATION, 0.4).max() < 2e-6
+    assert distances(wide.estimate, narrow.estimate, INFORMATION, 0.4).max() < 2e-5
 
 
 @pytest.mark.gpu
@@ -251,7 +265,7 @@ def test_a_gpu_agrees_with_the_cpu(sigma):
     assert both.mean() > 0.95
     assert (
         np.quantile(distances(on_gpu.estimate, on_cpu.estimate, INFORMATION, sigma)[both], 0.999)
-        < 1e-5
+        < 2e-5
     )
 
     design, centre, information, scores = logistic_problem(300, 30, 2000)
@@ -259,7 +273,7 @@ def test_a_gpu_agrees_with_the_cpu(sigma):
         Refitter(logistic, centre, information, design, machine=where)(scores)
         for where in (card, ONE_THREAD)
     )
-    assert distances(on_gpu.estimate, on_cpu.estimate, information).max() < 1e-5
+    assert distances(on_gpu.estimate, on_cpu.estimate, information).max() < 2e-5
 
 
 def test_no_replicates():

@@ -9,15 +9,13 @@ import numpy as np
 
 from calming.solvers.footprint import Footprint
 
-QUICK_COMPILE: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "xla_cpu_parallel_codegen_split_count": 1,
     # Threads take whole blocks of replicates. Splitting a loop as well would change its sums.
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
 }
 """XLA's options for the solvers' programs. Other devices than the CPU ignore them."""
-if jax.__version_info__ < (0, 11):
-    QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
 
 _THREAD_BYTES = 2**28
 _CACHE_ELEMENTS = 2**14

@@ -1,4 +1,4 @@
-"""Elementary functions in plain float64 arithmetic, which a CPU evaluates many at a time.
+"""Elementary functions in plain arithmetic, which a CPU evaluates many at a time.
 
 XLA calls the C library for these, one number at a time, and that stalls the whole loop around
 them. Each is accurate to a few roundings of its argument or its result, whichever is more.
@@ -12,8 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-_MANTISSA_BITS = 52
-_ROOT_HALF = math.sqrt(0.5)
 _ARTANH = [2 / (2 * k + 1) for k in range(10)]
 _SINE = [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(11)]
 
@@ -27,12 +25,16 @@ def _odd_series(coefficients: Sequence[float], x: Any) -> Any:
 
 def _logarithm(x: Any, excess: Any = None) -> Any:
     """log x = k log 2 + 2 artanh(f / (2 + f)), where x = 2ᵏ(1 + f). `excess` is x − 1 unrounded."""
-    bits = lax.bitcast_convert_type(x, jnp.int64)
-    k = (bits - np.float64(_ROOT_HALF).view(np.int64)) >> _MANTISSA_BITS
-    f = lax.bitcast_convert_type(bits - (k << _MANTISSA_BITS), jnp.float64) - 1
+    real, mantissa = x.dtype, np.finfo(x.dtype).nmant
+    whole = np.dtype(f"i{real.itemsize}")
+    bits = lax.bitcast_convert_type(x, whole)
+    k = (bits - real.type(math.sqrt(0.5)).view(whole)) >> mantissa
+    f = lax.bitcast_convert_type(bits - (k << mantissa), real) - 1
     if excess is not None:
         f = lax.select(k == 0, excess, f)
-    value = k.astype(jnp.int32) * math.log(2) + _odd_series(_ARTANH, f / (2 + f))
+    # Each term of the series is worth five bits.
+    artanh = _odd_series(_ARTANH[: mantissa // 5], f / (2 + f))
+    value = k.astype(jnp.int32).astype(real) * math.log(2) + artanh
     edge = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, jnp.inf, jnp.nan))
     return jnp.where((x > 0) & (x < jnp.inf), value, edge)
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
@@ -35,6 +35,14 @@ _ELEMENTARY = {
     "sin": elementary.sin,
     "cos": elementary.cos,
 }
+_ANY_PRECISION = {
+    *_ELEMENTARY,
+    *["add", "add_any", "sub", "mul", "div", "neg", "abs", "max", "min", "square", "integer_pow"],
+    *["sqrt", "rsqrt", "exp", "expm1", "logistic", "tanh", "erf", "atan", "dot_general"],
+    *["eq", "ne", "lt", "le", "gt", "ge", "select_n", "reduce_sum", "reduce_max"],
+    *["broadcast_in_dim", "reshape", "squeeze", "transpose", "slice", "convert_element_type"],
+}
+"""The operations that a rough evaluation does in float32."""
 
 
 class _Cell:
@@ -77,18 +85,41 @@ def _flatten(
     return read(jaxpr.outvars)
 
 
-def _apply(equation: JaxprEqn, operands: list[Any]) -> list[Any]:
-    primitive = equation.primitive
-    doubles = all(atom.aval.dtype == np.float64 for atom in equation.invars)
+def narrowed(value: Any) -> Any:
+    """float32 for float64, and anything else as it is."""
+    return (
+        lax.convert_element_type(value, np.float32)
+        if jnp.result_type(value) == np.float64
+        else value
+    )
+
+
+def _apply(equation: JaxprEqn, operands: list[Any], rough: bool) -> list[Any]:
+    primitive, params = equation.primitive, dict(equation.params)
+    dtypes = [atom.aval.dtype for atom in equation.invars]
     # XLA does better on its own with a written exponent, such as 2.0 or 0.5.
-    if primitive.name in _ELEMENTARY and doubles and not isinstance(equation.invars[-1], Literal):
-        return [_ELEMENTARY[primitive.name](*map(jax.numpy.asarray, operands))]
+    ours = primitive.name in _ELEMENTARY and not isinstance(equation.invars[-1], Literal)
+    if rough and primitive.name in _ANY_PRECISION:
+        operands = list(map(narrowed, operands))
+        for key in ("new_dtype", "preferred_element_type"):
+            if params.get(key) is not None and params[key] == np.float64:
+                params[key] = np.dtype(np.float32)
+    elif rough:
+        operands = [
+            lax.convert_element_type(operand, dtype) if dtype == np.float64 else operand
+            for operand, dtype in zip(operands, dtypes, strict=True)
+        ]
+    if ours and all(dtype == np.float64 for dtype in dtypes):
+        return [
+            _ELEMENTARY[primitive.name](
+                *(jnp.asarray(x, np.float32 if rough else float) for x in operands)
+            )
+        ]
     if primitive.name == "dot_general" and [np.ndim(operand) for operand in operands] == [2, 1]:
         # With the vector first, a batch of products has its observations along the fast axis.
-        contracted, batch = equation.params["dimension_numbers"]
-        params = equation.params | {"dimension_numbers": (contracted[::-1], batch[::-1])}
-        return [primitive.bind(*operands[::-1], **params)]
-    result = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+        operands = operands[::-1]
+        params["dimension_numbers"] = tuple(pair[::-1] for pair in params["dimension_numbers"])
+    result = primitive.bind(*operands, **primitive.get_bind_params(params))
     return result if primitive.multiple_results else [result]
 
 
@@ -104,8 +135,11 @@ def _add(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
     return list(map(lax.add, left, right))
 
 
-def fused(program: ClosedJaxpr, *inputs: Any) -> list[Any]:
-    """Evaluate `program`, with independent sums of one shape merged. Not for differentiation."""
+def fused(program: ClosedJaxpr, *inputs: Any, rough: bool = False) -> list[Any]:
+    """Evaluate `program` with independent sums of one shape merged, in float32 if `rough`.
+
+    The result is not meant to be differentiated.
+    """
     stages: dict[int, list[_Step]] = defaultdict(list)
     outputs = _flatten(program, [_Cell(value) for value in inputs], stages)
     for depth in sorted(stages):
@@ -115,11 +149,12 @@ def fused(program: ClosedJaxpr, *inputs: Any) -> list[Any]:
             if _is_row_sum(equation):
                 sums.append(step)
                 continue
-            values = _apply(equation, [cell.value for cell in operands])
+            values = _apply(equation, [cell.value for cell in operands], rough)
             for cell, value in zip(results, values, strict=True):
                 cell.value = value
         for axes, group in _alike(sums):
             terms = [operands[0].value for _, operands, _ in group]
+            terms = list(map(narrowed, terms)) if rough else terms
             zeros = [np.zeros((), term.dtype) for term in terms]
             for (_, _, (cell,)), total in zip(
                 group, lax.reduce(terms, zeros, _add, axes), strict=True

@@ -3,35 +3,61 @@
 The loop advances a fixed number of *lanes* side by side. A lane starts a replicate at the centre,
 so that its first step is the Fisher expansion F⁻¹∇L, and goes on by quasi-Newton steps that cost
 one gradient each. When it is done, or gives up, it takes its next replicate at once.
+
+The block may be swept twice: first roughly, with gradients in float32, and then in float64 from
+where that ended. Only the last sweep decides that a replicate has converged.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calming.solvers.device import Layout
 from calming.solvers.secant import PAIRS, Secant, blank, dot
 
 _CUBIC = 0.05
 """How far a step's gain may be from that of a quadratic, as a share of ∇L·s. A longer step could
 land on a plateau, whose vanishing gradient would pass for a maximum."""
-_VALUE_SLACK = 1e-6, 64 * np.finfo(float).eps
-"""Differences in L that count as rounding: in units of noise², and as a share of |L|."""
+_VALUE_SLACK = 1e-6
+"""A difference in L that is too small to judge a step by, in units of noise²."""
 _LEAST_CURVATURE = 1e-4
 """The share of F below which the curvature along a step suggests an estimate running off."""
-_HIGHEST_FLOOR = 1e-7
-"""The largest step, in standard errors, whose failure to shrink is put down to rounding."""
+
+Gradient = Callable[[Any, Any], tuple[Any, Any]]
+"""L and ∇L for each lane, from its θ and its row of the block."""
+
+
+class Sweep(NamedTuple):
+    """A sweep stops at the error `aim`, or when steps below `floor` stop shrinking for `idle` more.
+
+    Both are in standard errors. `rounding` is the relative error of L.
+    """
+
+    aim: float
+    floor: float
+    idle: float
+    rounding: float
+
+
+def rough_sweep(aim: float) -> Sweep:
+    return Sweep(aim, 1e-2, 1.0, 64 * float(np.finfo(np.float32).eps))
+
+
+def exact_sweep(aim: float) -> Sweep:
+    return Sweep(aim, 1e-7, 4.0, 64 * float(np.finfo(float).eps))
 
 
 class Task(NamedTuple):
-    """What all replicates have in common, besides the objective. `aim` is in standard errors."""
+    """What all replicates have in common, besides the objective. `sweeps` has a row for each."""
 
     centre: np.ndarray
     factor: Any
     noise: float
-    aim: float
+    sweeps: np.ndarray
 
 
 class _Progress(NamedTuple):
@@ -58,31 +84,46 @@ def state_bytes(p: int) -> int:
     return 8 * (6 * PAIRS * p + 64)
 
 
-def refit_block(
-    gradient: Callable[[Any, Any], tuple[Any, Any]], task: Task, ys: Any, count: Any, lanes: int
-) -> Any:
-    """Fit the first `count` rows of `ys`. `gradient(θ, y)` gives L and ∇L for one replicate.
+def refit_block(gradients: Sequence[Gradient], task: Task, count: Any, layout: Layout) -> Any:
+    """Fit the first `count` rows of a block, with a gradient for each sweep or for the last.
 
-    Each row of the result is the estimate, the value and the error. The error of a replicate that
-    was given up is infinite, and its estimate is the last point reached.
+    Each row of the result is the estimate, the value, the error and the rate for a later sweep.
+    A replicate that was given up has an infinite error, and the last point reached.
     """
-    p, capacity = len(task.centre), len(jax.tree.leaves(ys)[0])
+    p = len(task.centre)
+    centre = jnp.append(task.centre, np.zeros(3))
+    if len(gradients) == 1:
+        return _sweep(gradients[0], task, Sweep(*task.sweeps[-1]), centre, count, layout)
+
+    def sweep(index: Any, results: Any) -> Any:
+        starts = jnp.where(results[:, p + 1, None] < np.inf, results, centre)
+        gradient = functools.partial(jax.lax.switch, index, gradients)
+        return _sweep(gradient, task, Sweep(*task.sweeps[index]), starts, count, layout)
+
+    return jax.lax.fori_loop(0, len(gradients), sweep, jnp.full((layout.rows, p + 3), np.inf))
+
+
+def _sweep(
+    gradient: Gradient, task: Task, rule: Sweep, starts: Any, count: Any, layout: Layout
+) -> Any:
+    """`starts` are an earlier sweep's results, or one such row for all replicates."""
+    p, (lanes, rows) = len(task.centre), layout
 
     def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
         was, theta, old_slope, memory, results = state
         was = _Progress(*was)
         fresh = was.age == 0
         row = was.row.astype(jnp.int32)
-        y = jax.tree.map(lambda leaf: leaf.at[row].get(mode="clip"), ys)
-        trial = jnp.where(fresh, task.centre[:, None], theta + was.length * memory.direction)
-        value, slope = jax.vmap(gradient)(trial.T, y)
+        start = starts[:, None] if starts.ndim == 1 else starts.at[row].get(mode="clip").T
+        trial = jnp.where(fresh, start[:p], theta + was.length * memory.direction)
+        value, slope = gradient(trial.T, row)
         slope = slope.T
 
         # The slopes at its two ends give a step's gain free of the rounding in L.
         departure = was.length * was.decrement
         arrival = was.length * dot(slope, memory.direction)
         gain, curvature = (departure + arrival) / 2, departure - arrival
-        slack = _VALUE_SLACK[0] * task.noise**2 + _VALUE_SLACK[1] * abs(was.value)
+        slack = _VALUE_SLACK * task.noise**2 + rule.rounding * abs(was.value)
         regular = abs(value - was.value - gain) <= _CUBIC * departure + slack
         accepted = fresh | regular & (gain > _CUBIC * departure)
         telling = accepted & ~fresh & (curvature > 1e-3 * departure)
@@ -100,13 +141,15 @@ def refit_block(
         # After the next step there remains its size times rate / (1 − mean rate). The rate is
         # the worst seen, and 1 / (1 − mean rate) grows with the number of steps needed.
         size = jnp.sqrt(abs(square)) / task.noise
-        rate = jnp.where(fresh, 0, jnp.maximum(was.rate, jnp.minimum(size / was.size, 4)))
-        error = size * jnp.where(was.age < 2, jnp.maximum(rate, 1), rate) * (2 + was.age / 4)
+        rate = jnp.where(fresh, start[-1], jnp.maximum(was.rate, jnp.minimum(size / was.size, 4)))
+        unproven = (was.age < 2) & (start[-1] == 0)
+        reserve = jnp.where(unproven, jnp.maximum(rate, 1), rate) * (1 + was.age / 8)
+        error = 2 * reserve * size
         halved = fresh | (size < was.record / 2)
         record_age = jnp.where(halved, was.age, was.record_age)
-        at_floor = (was.age >= 4 + 1.25 * record_age) & (size < _HIGHEST_FLOOR)
+        at_floor = (was.age >= rule.idle + 1.25 * record_age) & (size < rule.floor)
         sound = jnp.isfinite(value) & (decrement >= _LEAST_CURVATURE * square)
-        converged = sound & ((error <= task.aim) | at_floor)
+        converged = sound & ((error <= rule.aim) | at_floor)
         done = converged | ~sound | (was.age >= _patience(p)) | (was.row >= count)
 
         answer = jnp.vstack(
@@ -114,6 +157,7 @@ def refit_block(
                 jnp.where(converged, theta + memory.direction, theta),
                 jnp.where(converged, value + decrement / 2, value),
                 jnp.where(converged, error, jnp.inf),
+                reserve,
             ]
         )
         results = results.at[row].set(answer.T, mode="drop", unique_indices=True)
@@ -134,5 +178,5 @@ def refit_block(
     progress[0] = np.arange(lanes)
     vectors = jnp.zeros((p, lanes))
     memory = blank(task.factor, p, lanes)
-    start = progress, vectors, vectors, memory, jnp.zeros((capacity, p + 2))
+    start = progress, vectors, vectors, memory, jnp.zeros((rows, p + 3))
     return jax.lax.while_loop(lambda state: state[0][0].min() < count, advance, start)[-1]

@@ -82,6 +82,9 @@ class Search(NamedTuple):
 
 
 def _choose(xp: Any, condition: Any, yes: Any, no: Any) -> Any:
+    if xp is np and condition.all():
+        return yes
+
     def pick(yes: Any, no: Any) -> Any:
         return xp.where(condition.reshape((-1,) + (1,) * (yes.ndim - 1)), yes, no)
 

@@ -7,19 +7,28 @@ from the Fisher expansion, Newton's method on the gathered stragglers, and the s
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import numpy as np
 
 from calming.precision import float64
 from calming.solvers import device, fusion, lanes, secant, second_order
-from calming.solvers.device import Machine
-from calming.solvers.footprint import Footprint, footprint, gradient_program
+from calming.solvers.device import Layout, Machine
+from calming.solvers.footprint import Footprint, footprint, gradient_program, value_and_slope
 from calming.solvers.single import MOST_FOR_HESSIAN, maximise, rules_for
 from calming.solvers.solution import Objective, Refits, Solution, Status
 
-_NEWTON_STEPS = 100
+_NEWTON_ROUNDS = 100, 200
+"""The most steps of each round. The few fits that outlast one are gathered again for the next."""
+_NEAR = 0.5
+"""In standard errors. A fit that stalls this close is on a ridge, where no method does better."""
+_ROUGH_ELEMENTS = 128
+"""The size of a replicate's arrays from which a first sweep in float32 pays."""
+_FLOAT32 = 2.0**29
+"""Its rounding error, as a multiple of float64's."""
+
+_Mode = Literal["plain", "fused", "rough"]
 
 
 def _one_row(ys: Any) -> Any:
@@ -27,18 +36,34 @@ def _one_row(ys: Any) -> Any:
 
 
 @functools.partial(
-    jax.jit, static_argnums=(0, 1, 2), compiler_options=device.QUICK_COMPILE | fusion.OPTIONS
+    jax.jit, static_argnums=(0, 1, 2), compiler_options=device.OPTIONS | fusion.OPTIONS
 )
 def _refit_block(
-    objective: Objective, width: int, fuse: bool, task: lanes.Task, ys: Any, count: Any, shared: Any
+    objective: Objective,
+    layout: Layout,
+    modes: tuple[_Mode, ...],
+    task: lanes.Task,
+    ys: Any,
+    count: Any,
+    shared: Any,
 ) -> Any:
-    def gradient(theta: Any, y: Any) -> Any:
-        if not fuse:
-            return jax.value_and_grad(objective)(theta, y, shared)
-        program = gradient_program(objective, theta, y, shared)
-        return fusion.fused(program.jaxpr, *jax.tree.leaves((theta, y, shared)))
+    program = gradient_program(objective, task.centre, _one_row(ys), shared)
 
-    return lanes.refit_block(gradient, task, ys, count, width)
+    def gradient_in(mode: _Mode) -> lanes.Gradient:
+        rough = mode == "rough"
+        block, common = jax.tree.map(fusion.narrowed, (ys, shared)) if rough else (ys, shared)
+
+        def one(theta: Any, row: Any) -> tuple[Any, Any]:
+            y = jax.tree.map(lambda leaf: leaf.at[row].get(mode="clip"), block)
+            if mode == "plain":
+                return value_and_slope(objective, theta, y, common)
+            inputs = jax.tree.leaves((theta, y, common))
+            value, slope = fusion.fused(program.jaxpr, *inputs, rough=rough)
+            return value.astype(float), slope.astype(float)
+
+        return jax.vmap(one)
+
+    return lanes.refit_block(list(map(gradient_in, modes)), task, count, layout)
 
 
 def _factor(information: Any, p: int) -> secant.Factor:
@@ -54,6 +79,15 @@ def _factor(information: Any, p: int) -> secant.Factor:
     # Along a flat direction gradient steps give up, and Newton's method then judges the replicate.
     spectrum = np.maximum(spectrum, 1e-15 * p)
     return secant.Factor(axes * spectrum @ axes.T * scale, axes / spectrum @ axes.T / scale)
+
+
+def _suits_float32(factor: secant.Factor, resolution: float, tolerance: float) -> bool:
+    """Whether one or two exact steps can finish what float32 leaves.
+
+    Strongly correlated parameters need many steps, which would all be taken twice.
+    """
+    inflation = factor.information.diagonal() * factor.inverse.diagonal()
+    return tolerance >= 1e-6 and _FLOAT32 * resolution <= 1e-3 and inflation.max() <= 100
 
 
 def _replicates(ys: Any, on_host: bool) -> tuple[Any, int]:
@@ -93,7 +127,7 @@ class Refitter:
         shared: Any,
         *,
         noise: float = 1.0,
-        tolerance: float = 1e-6,
+        tolerance: float = 1e-5,
         bounds: tuple[Any, Any] | None = None,
         fallback: Callable[[np.ndarray, Any], Solution] | None = None,
         machine: Machine | None = None,
@@ -102,15 +136,18 @@ class Refitter:
             raise ValueError(f"tolerance must not be negative, and is {tolerance}")
         self._objective, self._fallback = objective, fallback
         self._machine = machine or device.machine()
-        self._rules = rules = rules_for(centre, noise, bounds, float(tolerance), _NEWTON_STEPS)
+        self._rules = rules = rules_for(centre, noise, bounds, float(tolerance), 0)
         self._bounded = np.isfinite([rules.lower, rules.upper]).any()
-        self._resolution = 0.0
+        self._resolution, self._may_be_rough = 0.0, False
         if not hasattr(information, "solve"):
             information = _factor(information, len(rules.origin))
             size = np.sqrt(information.information.diagonal() @ rules.origin**2)
             self._resolution = float(np.finfo(float).eps * size / noise)
+            self._may_be_rough = _suits_float32(information, self._resolution, tolerance)
         aim = max(rules.tolerance - self._resolution, self._resolution)
-        task = lanes.Task(rules.origin, information, rules.noise, aim)
+        rough_aim = max(10 * aim, _FLOAT32 * self._resolution)
+        sweeps = np.array([lanes.rough_sweep(rough_aim), lanes.exact_sweep(aim)])
+        task = lanes.Task(rules.origin, information, rules.noise, sweeps)
         self._task, self._shared = jax.device_put((task, shared), self._machine.device)
         self._costs: dict[Any, Footprint] = {}
 
@@ -128,13 +165,12 @@ class Refitter:
         if count:
             self._take_gradient_steps(ys, refits)
         stragglers = np.flatnonzero(refits.fell_back)
-        if (
-            len(stragglers)
-            and self._fallback is None
-            and refits.estimate.shape[1] <= MOST_FOR_HESSIAN
-        ):
-            self._take_newton_steps(ys, refits, stragglers)
-            stragglers = np.flatnonzero(refits.status == Status.STALLED)
+        if self._fallback is None and refits.estimate.shape[1] <= MOST_FOR_HESSIAN:
+            for most_steps in _NEWTON_ROUNDS:
+                if len(stragglers):
+                    self._take_newton_steps(ys, refits, stragglers, most_steps)
+                    stragglers = stragglers[refits.status[stragglers] == Status.STALLED]
+            stragglers = stragglers[~(refits.error[stragglers] < _NEAR)]
         self._in_parallel(functools.partial(self._fit_alone, ys, refits), stragglers)
         return refits
 
@@ -161,15 +197,20 @@ class Refitter:
 
     def _take_gradient_steps(self, ys: Any, refits: Refits) -> None:
         count, p = refits.estimate.shape
-        state = lanes.state_bytes(p)
-        width, capacity = device.layout(self._machine, self._cost(ys), state, count)
-        rules, fuse = self._rules, not self._machine.wide
+        rules, cost = self._rules, self._cost(ys)
+        layout = device.layout(self._machine, cost, lanes.state_bytes(p), count)
+        capacity = layout.rows
+        modes: tuple[_Mode, ...] = ("fused",)
+        if self._machine.wide:
+            modes = ("plain",)
+        elif self._may_be_rough and cost.largest >= _ROUGH_ELEMENTS and not cost.loops:
+            modes = ("rough", "fused")
 
         def refit(first: int) -> None:
             rows = slice(first, min(first + capacity, count))
             size, block = rows.stop - first, device.padded(_rows(ys, rows), capacity)
             packed = _refit_block(
-                self._objective, width, fuse, self._task, block, size, self._shared
+                self._objective, layout, modes, self._task, block, size, self._shared
             )
             packed = np.asarray(packed)[:size]
             estimate, error = packed[:, :p], packed[:, p + 1]
@@ -190,7 +231,10 @@ class Refitter:
         # L may be singular on a bound, so a search starts just short of it.
         return np.where(inside == reached, reached, inside + (rules.origin - inside) / 16)
 
-    def _take_newton_steps(self, ys: Any, refits: Refits, stragglers: np.ndarray) -> None:
+    def _take_newton_steps(
+        self, ys: Any, refits: Refits, stragglers: np.ndarray, most_steps: int
+    ) -> None:
+        rules = self._rules._replace(most_steps=most_steps)
         p, where = refits.estimate.shape[1], self._machine
         capacity = second_order.host_capacity(p, ys)
         if where.wide:
@@ -204,11 +248,11 @@ class Refitter:
             starts, block = self._starts(refits.estimate[taken]), _rows(ys, taken)
             if where.wide:
                 found = second_order.search_on_device(
-                    self._objective, starts, block, self._shared, self._rules
+                    self._objective, starts, block, self._shared, rules
                 )
             else:
                 derivatives = second_order.Derivatives(self._objective, p, block, self._shared)
-                found = second_order.search_on_host(derivatives, starts, self._rules)
+                found = second_order.search_on_host(derivatives, starts, rules)
             for whole, part in zip(refits, found, strict=False):
                 whole[rows] = np.asarray(part)[: len(rows)]
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from calming.solvers import newton
-from calming.solvers.device import QUICK_COMPILE, padded, power_of_two, row_bytes
+from calming.solvers.device import OPTIONS, padded, power_of_two, row_bytes
 from calming.solvers.footprint import footprint, gradient_program
 from calming.solvers.newton import RUNNING, Local, Rules
 from calming.solvers.solution import Objective
@@ -20,6 +20,10 @@ from calming.solvers.solution import Objective
 _HESSIAN_BYTES = 2**27
 """The working memory of one Hessian. Its columns are taken in groups that fit."""
 _BATCH_BYTES = 2**19
+_QUICK_COMPILE = dict(OPTIONS)
+if jax.__version_info__ < (0, 11):
+    # The older code generator takes half the time, and Hessians are seldom many.
+    _QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
 
 Outcome = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """Estimates, values, errors and statuses."""
@@ -43,7 +47,7 @@ def _local(objective: Objective, theta: Any, y: Any, shared: Any) -> Local:
     return Local(value, slope, -jax.lax.map(jax.vmap(column), groups).reshape(-1, p)[:p])
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=QUICK_COMPILE)
+@functools.partial(jax.jit, static_argnums=0, compiler_options=_QUICK_COMPILE)
 def _expand_rows(
     objective: Objective, thetas: Any, rows: Any, count: Any, ys: Any, shared: Any
 ) -> Any:
