@@ -38,7 +38,7 @@ def run(folder, *config, succeeds=True, popen=None, **how):
         **(popen or {}),
     )
     assert (done.returncode == 0) == succeeds, done.stdout
-    assert "Traceback" not in done.stdout, done.stdout
+    assert "Traceback (most recent call last)" not in done.stdout, done.stdout
     return done.stdout
 
 
@@ -95,6 +95,7 @@ def test_a_live_run_refuses_another_and_a_killed_one_resumes(reference, fresh):
     run(fresh, "chunk=1", options=["--cores", "2"])
     assert kept.items() <= chunk_files(fresh).items() and len(chunk_files(fresh)) == 6
     assert same_table(fresh, reference)
+    run(fresh, "chunk=1", options=["--report", "snakemake.html"])
 
 
 def test_jobs_end_when_snakemake_alone_is_killed(fresh):
@@ -153,6 +154,12 @@ def test_a_truncated_chunk_is_named_and_gives_no_verdict(reference, finished):
     assert same_table(finished, reference)
 
 
+def test_a_truncated_table_is_written_again(reference, finished):
+    os.truncate(finished / TABLE, 500)
+    assert "1 of 1 steps" in run(finished)
+    assert same_table(finished, reference)
+
+
 def test_a_disk_that_takes_no_more_stops_the_run(fresh):
     limited = ["bash", "-c", 'ulimit -f 100 && exec "$@"', "bash", *SNAKEMAKE]
     output = run(fresh, "replicates=4000", succeeds=False, program=limited)
@@ -167,6 +174,7 @@ def test_a_disk_that_takes_no_more_stops_the_run(fresh):
         (["replicates=1e12"], [], "scenario tiny needs about"),
         ([], ["--resources", "mem_mb=100"], "the limit is 100 MB"),
         (["replicate=5"], [], "config key replicate: "),
+        ([], ["publish"], "publish takes the default study"),
         ([], ["--profile", "gpu"], "a GPU was asked for, and JAX finds none"),
     ],
 )

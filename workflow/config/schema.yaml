@@ -26,6 +26,7 @@ properties:
     description: Replaces the number of replicates of every scenario that draws any.
     type: [integer, "null"]
     minimum: 1
+    maximum: 1000000000000000
     default: null
   chunk:
     description: The most tiles in one job. It changes no result.

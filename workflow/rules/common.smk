@@ -6,10 +6,10 @@ from pathlib import Path
 from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod
 
-from calming.study import guards
+from calming.study import guards, stamps
 from calming.study.errors import StudyError
 from calming.study.jobs import NO_GPU, ONE_THREAD
-from calming.study.layout import LAST_PLAN, ROOT, STORE, WORKFLOW
+from calming.study.layout import LAST_PLAN, ROOT, WORKFLOW
 from calming.study.plan import DATA, EVIDENCE, FITS, NOTEBOOK
 from calming.study.planning import cached_plan
 
@@ -113,13 +113,8 @@ def per_attempt(amount):
 
 
 def unless_stamped(stamp, digest):
-    """The plan's file, which is newer than any output, unless `stamp` holds the plan's digest.
-
-    Outputs with fixed names need this. A job writes its stamp last, so no kill can leave a stale
-    output looking current, as it could with the metadata that Snakemake writes after the job.
-    """
-    current = Path(stamp).is_file() and Path(stamp).read_text() == digest
-    return [] if current else str(PLAN_FILE)
+    """The plan's file, which was touched above and so forces the job, unless `stamp` is current."""
+    return [] if stamp.matches(digest) else str(PLAN_FILE)
 
 
 def benchmarks():
@@ -128,6 +123,6 @@ def benchmarks():
 
 
 def published_figures(wildcards):
-    if PLAN.study != {"preset": "default", "seed": 0, "claims": [], "scenarios": []}:
+    if config:
         raise WorkflowError("publish takes the default study: give it no config.")
     return rules.render.output.figures

@@ -24,10 +24,10 @@ rule evaluate:
 rule tabulate:
     input:
         evidence=PLAN.evidence_paths,
-        plan=unless_stamped(STORE / "claims.stamp", PLAN.table),
+        plan=unless_stamped(stamps.TABLE, PLAN.table),
     output:
         table=report("results/claims.csv", caption="../report/claims.rst", category="Verdicts"),
-        stamp=STORE / "claims.stamp",
+        stamp=stamps.TABLE.path,
     log:
         "results/logs/tabulate.log",
     localrule: True
@@ -41,4 +41,4 @@ rule tabulate:
     message:
         "Write {output.table}"
     shell:
-        "{params.run} --input {input.evidence:q} --output {output.table} {output.stamp} 2> {log}"
+        "{params.run} --input {input.evidence:q} --output {output.table} 2> {log}"

@@ -22,12 +22,12 @@ rule render:
     input:
         evidence=PLAN.evidence_paths,
         notebooks=PLAN.notebook_paths,
-        plan=unless_stamped(STORE / "report.stamp", PLAN.report),
+        plan=unless_stamped(stamps.REPORT, PLAN.report),
     output:
         html=report("results/report.html", caption="../report/report.rst", category="Report"),
         pdf=report("results/report.pdf", caption="../report/report.rst", category="Report"),
         figures=directory("results/figures"),
-        stamp=STORE / "report.stamp",
+        stamp=stamps.REPORT.path,
     log:
         "results/logs/render.log",
     localrule: True
@@ -41,4 +41,4 @@ rule render:
     message:
         "Render {output.html} and {output.pdf}"
     shell:
-        "{params.run} --output {output.stamp} 2> {log}"
+        "{params.run} 2> {log}"

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from calming.report.render import render
+from calming.study import stamps
 from calming.study.evidence import Result
 from calming.study.jobs import job
 from calming.study.layout import RESULTS
@@ -21,4 +22,4 @@ with job() as args:
             html.parent, linked, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*")
         )
     render(results, plan.study, [linked / html.name for html in notebooks], RESULTS)
-    args.output[0].write_text(plan.report)
+    stamps.REPORT.write(plan.report)

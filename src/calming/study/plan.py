@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from calming.study.errors import StudyError
 from calming.study.layout import LAST_PLAN, STORE
 from calming.study.scenario import Scenario
-from calming.study.storage import atomic
+from calming.study.storage import atomic, reading
 
 Device = Literal["cpu", "gpu"]
 
@@ -116,7 +116,8 @@ class Plan(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Plan":
-        return cls(**json.loads(path.read_bytes()))
+        with reading(path):
+            return cls(**json.loads(path.read_bytes()))
 
 
 def last_plan() -> Plan:

@@ -19,9 +19,8 @@ _CHUNK_BYTES = 250 * 10**6
 
 
 def _experiments(scenario: Scenario, key: str, sources: Sources) -> list[Experiment]:
-    modules = [
-        m.removeprefix("calming.experiments.") for m in sources.under("calming.experiments.")
-    ]
+    prefix = "calming.experiments."
+    modules = [name.removeprefix(prefix) for name in sources.under(prefix)]
     module = scenario.experiment.rpartition(".")[0]
     require_known(f"{key}.experiment", "module of experiments", [module], modules)
     try:
@@ -92,9 +91,8 @@ def make_plan(config: Config, device: Device = "cpu", package: Path = PACKAGE) -
     """The plan of a checked config. This imports its experiments and claims, and so JAX."""
     sources = Sources(package)
     tasks = {s.name: make_task(s, config, device, sources) for s in configuration.scenarios(config)}
-    study = {key: config[key] for key in ("preset", "seed", "claims")} | {
-        "scenarios": config["only"]
-    }
+    study = {key: config[key] for key in ("preset", "seed", "claims")}
+    study["scenarios"] = config["only"]
     whole = config["notebooks"] and not config["claims"] and not config["only"]
     scripts = sorted((ROOT / "notebooks").glob("*.py")) if whole else []
     assets = folder_digest(package / "report" / "assets")

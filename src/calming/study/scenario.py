@@ -24,7 +24,7 @@ class Scenario(BaseModel):
     settings: dict[str, Any] = {}
     sweep: list[dict[str, Any]] = Field([{}], min_length=1)
     """One cell for each entry, which overrides `settings`."""
-    replicates: NonNegativeInt = 0
+    replicates: NonNegativeInt = Field(0, le=10**15)
     """For each cell, rounded up to whole tiles. With 0, only the evaluate stage runs."""
     tile: PositiveInt = 500
     """The replicates that are drawn from one random stream and fitted in one call."""

@@ -46,7 +46,8 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Report any fault within as damage to `path`."""
     try:
         yield
     except _FAULTS as error:
@@ -72,7 +73,7 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    with _reading(path):
+    with reading(path):
         return _parse(gzip.decompress(path.read_bytes()))
 
 
@@ -86,7 +87,7 @@ def write_chunk(path: Path, header: dict[str, Any]) -> Iterator["Chunk"]:
 
 @contextmanager
 def read_chunk(path: Path) -> Iterator["Chunk"]:
-    with _reading(path):
+    with reading(path):
         archive = zipfile.ZipFile(path)
     with archive:
         yield Chunk(path, archive)
@@ -99,7 +100,7 @@ class Chunk:
         self._path, self._archive = path, archive
 
     def header(self) -> dict[str, Any]:
-        with _reading(self._path):
+        with reading(self._path):
             return _parse(self._archive.read(_HEADER))
 
     def __setitem__(self, cell: int, arrays: Arrays) -> None:
@@ -110,7 +111,7 @@ class Chunk:
     def __getitem__(self, cell: int) -> Arrays:
         # No checksum covers the zip's own list of names, nor a member that is read in part.
         names = self.header()["arrays"]
-        with _reading(self._path):
+        with reading(self._path):
             return {
                 name.removeprefix(f"{cell}/").removesuffix(".npy"): np.load(
                     io.BytesIO(self._archive.read(name))
