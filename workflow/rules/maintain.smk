@@ -1,14 +1,15 @@
 rule publish:
     input:
-        published_figures,
+        figures=published_figures,
+        table=rules.tabulate.output.table,
     log:
         "results/logs/publish.log",
     localrule: True
     conda:
         CONDA_ENVIRONMENT
     shell:
-        "(mkdir -p figures && rm -f figures/*.png figures/*.svg && find {input} "
-        "\\( -name '*.png' -o -name '*.svg' \\) -exec cp {{}} figures \\; ) 2> {log}"
+        "(mkdir -p figures && rm -f figures/*.png && "
+        "cp {input.figures}/*.png {input.table} figures) 2> {log}"
 
 
 # Each has the machine to itself, as it measures time.

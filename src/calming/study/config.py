@@ -88,7 +88,9 @@ def _entries(config: Config) -> dict[str, dict[str, Any] | None]:
     if taken := own.keys() & shipped.keys():
         raise mistake(f"models.{min(taken)}", "a shipped scenario has this name")
     found: dict[str, dict[str, Any] | None] = {}
-    for name, entry in ({name: {} for name in config["scenarios"]} | shipped | own).items():
+    known = shipped | own
+    for name in known | config["scenarios"]:
+        entry = known.get(name, {})
         changes = config["scenarios"].get(name, {})
         in_preset = preset != "smoke" or name not in shipped or "smoke" in entry.get("presets", {})
         if changes is None or not in_preset:
@@ -98,7 +100,7 @@ def _entries(config: Config) -> dict[str, dict[str, Any] | None]:
         found[name] = presets.overlay(*layers)
     for name, changes in config["scenarios"].items():
         if "experiment" not in (changes or {}):
-            require_known(f"scenarios.{name}", "scenario to change,", [name], shipped | own)
+            require_known(f"scenarios.{name}", "scenario to change,", [name], known)
     return found
 
 
