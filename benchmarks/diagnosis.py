@@ -13,6 +13,7 @@ from calming.inference.coverage import SLACK, coverage
 from calming.inference.formula import parse
 from calming.inference.notes import unannounced
 from calming.precision import float64
+from calming.solvers.device import cores
 
 PAGE = common.DOCS / "diagnosis.md"
 INTERVALS, TRUTH_REPLICATES, DATA_SETS = 4000, 20_000, 20
@@ -124,7 +125,7 @@ def validation(found: pd.DataFrame) -> str:
 
 
 def each_curve(function: Callable[[str], Any]) -> list[Any]:
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(min(cores(), 2)) as pool:
         return list(pool.map(lambda name: common.in_fresh_process(function, name), CURVES))
 
 

@@ -119,6 +119,14 @@ def test_the_bias_of_a_heavy_penalty_is_noticed():
     assert diagnosis.condition_met is None
 
 
+def test_an_estimate_on_a_bound_has_no_theorem_and_says_what_was_simulated():
+    with unannounced():
+        fit = calming.fit(RISE, {"x": X, "y": 2 * X + np.sin(5 * X)}, TRUTH, bounds={"a": (0, 25)})
+    diagnosis = fit.diagnose()
+    assert diagnosis.condition_met is None
+    assert diagnosis.advice.startswith("The simulation takes the bound of a for the truth.")
+
+
 def test_what_cannot_be_simulated_well_is_refused():
     fit = calming.fit("y ~ a", {"y": np.arange(100_001)}, {"a": 0})
     with pytest.raises(ValueError, match="at most 100,000 rows"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 import calming
-from calming.inference.notes import FitWarning
+from calming.inference.notes import FitWarning, unannounced
 from calming.models import penalties, smoothers
 from calming.solvers.solution import Status
 
@@ -239,6 +239,18 @@ def test_a_parameter_without_a_gradient_is_not_returned_as_an_estimate(formula, 
         fit = calming.fit(formula, DATA, start)
     assert not fit.converged
     assert fit.estimate.isna().all()
+
+
+def test_a_start_that_saturates_the_model_is_drawn_in():
+    data = {"x": 100 * X, "y": (X > 2) ^ (np.arange(14) % 5 == 4)}
+    near, far = (calming.fit(LOGISTIC, data, {"a": 0, "b": b}, family="bernoulli") for b in (0, 1))
+    np.testing.assert_allclose(far.estimate, near.estimate, rtol=1e-6)
+
+
+def test_a_perfect_fit_is_not_certain_of_a_parameter_without_effect():
+    with unannounced():
+        fit = calming.fit(DECAY, {"x": X, "y": np.full(14, 2.0)}, START)
+    assert not fit.stderr.t < 0.1 * abs(fit.estimate.t)
 
 
 def test_data_that_clearly_grow_overrule_the_sign_of_the_start():

@@ -16,7 +16,7 @@ from calming.inference.result import Fit
 from calming.inference.specification import Specification, specify
 from calming.models import smoothers
 from calming.precision import float64
-from calming.solvers.least_squares import Outcome, least_squares
+from calming.solvers.least_squares import Point, least_squares
 from calming.solvers.solution import Status
 
 
@@ -69,13 +69,13 @@ def fit(
         penalty=penalty,
         smoother=None if tangent else smoother,
     )
-    outcome = _solve(specification, columns)
+    outcome = least_squares(specification.problem, _starting_point(specification, columns))
     if tangent and outcome.status == Status.CONVERGED:
         likelihood, pilot = specification.likelihood, outcome.point.theta
         jacobian = np.asarray(linearise(pilot, likelihood)[0])
         likelihood = replace(likelihood, smoother=smoothers.tangent(likelihood.weigh(jacobian.T).T))
         specification = replace(specification, likelihood=likelihood, start=pilot)
-        outcome = _solve(specification, columns)
+        outcome = least_squares(specification.problem, _starting_point(specification, columns))
 
     optimum = Optimum(specification, outcome)
     message = "The fit converged." if optimum.converged else _why_failed(optimum)
@@ -84,21 +84,28 @@ def fit(
     return Fit(optimum, message, notes)
 
 
-def _solve(specification: Specification, columns: Columns) -> Outcome:
-    start = specification.problem.at(specification.start)
+def _starting_point(specification: Specification, columns: Columns) -> Point:
+    problem = specification.problem
+    start = problem.at(specification.start)
     if start.loss < np.inf:
-        return least_squares(specification.problem, start)
+        return start
     likelihood, remedy = specification.likelihood, "Choose another start."
     jacobian, mean = jax.device_get(linearise(start.theta, likelihood))
     deviance = np.asarray(likelihood.family.deviance(*jax.device_put((specification.y, mean))))
-    for fine, problem in (
+    if not np.isnan(deviance).any():
+        # The model is defined but saturates, as a logistic does far out: a milder start will do.
+        for shrink in 0.1 ** np.arange(1, 13):
+            start = problem.at(problem.clip(shrink * specification.start))
+            if start.loss < np.inf:
+                return start
+    for fine, fault in (
         (np.abs(mean) < 1e150, "the model is undefined or overflows"),
         (np.isfinite(deviance), f"the model's {likelihood.family.name} mean rules out the data"),
         (np.isfinite(jacobian).all(axis=1), "the model has no finite derivative"),
     ):
         marked = specification.kept.copy()
         marked[specification.kept] = ~fine
-        columns.refuse(marked, f"At the start {problem}", remedy)
+        columns.refuse(marked, f"At the start {fault}", remedy)
     raise ValueError(f"At the start the likelihood or the penalty is not finite. {remedy}")
 
 
@@ -112,7 +119,7 @@ def _why_failed(optimum: Optimum) -> str:
         return (
             f"{cause}: the fit only levels off, with no limit to {names} in sight."
             " There are no standard errors or Wald intervals, but confint() gives what limits the"
-            " data set. A bound, a penalty or a simpler model would give an estimate."
+            " data set. A penalty, tighter bounds or a simpler model would give an estimate."
         )
     if names:
         return (
@@ -121,7 +128,8 @@ def _why_failed(optimum: Optimum) -> str:
         )
     return (
         f"The fit failed: it stopped about {outcome.error:.2g} standard errors short of a maximum."
-        " Try another start, and check that the model is smooth and defined near the answer."
+        " Try another start, centre any predictor that is far from 0, and check that the model is"
+        " smooth and defined near the answer."
     )
 
 

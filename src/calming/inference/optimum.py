@@ -136,7 +136,11 @@ class Optimum:
         """σ, or the factor on the user's `sigma`: 1 where the variance is known."""
         if self.specification.known_noise:
             return 1.0
-        return float(self.expansion.scatter / self.df) ** 0.5 if self.df > NO_FREEDOM else np.nan
+        if self.df <= NO_FREEDOM:
+            return np.nan
+        # Even a perfect fit is no more certain than the rounding of the data.
+        rounding = 1e-16 * self.specification.problem.size
+        return float(max(self.expansion.scatter, rounding**2) / self.df) ** 0.5
 
     @cached_property
     @float64
@@ -170,7 +174,7 @@ class Optimum:
             left_out = np.where(
                 leverage < 1 - 1e-10, self.pearson_residuals / (1 - leverage), np.nan
             )
-        return np.linalg.qr(influence * left_out[:, None], mode="r").T
+        return np.transpose(np.linalg.qr(influence * left_out[:, None], mode="r"))
 
     def covariance(self, sandwich: bool = False) -> np.ndarray:
         """NaN after a failure. An unidentified parameter has infinite variance."""

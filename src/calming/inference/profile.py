@@ -132,7 +132,7 @@ class Profile:
         bound = (self.problem.upper if side > 0 else self.problem.lower)[self.j]
         inner = last = self.origin
         outer = None
-        first = cut / np.float64(inner.slope)
+        first = float(np.divide(cut, inner.slope))
         if not (self.converged and first < math.inf):
             first = min(max(abs(inner.value), self.guess) or 1.0, first)  # NaN loses to a number
         for _ in range(_STEPS):
