@@ -135,6 +135,21 @@ def test_many_parameters_agree_with_fisher_scoring(as_operator, tolerance):
     assert refits.error.max() <= tolerance
 
 
+def counts(theta, y, groups):
+    return (y * (groups @ theta) - jnp.exp(groups @ theta)).sum()
+
+
+def test_the_error_is_honest_where_a_replicate_is_far_flatter_than_the_centre():
+    groups = np.repeat(np.eye(2), 100, axis=0)
+    means = 10 ** np.random.default_rng(0).uniform(-3.5, 0.5, (300, 2))
+    refits = Refitter(counts, np.zeros(2), groups.T @ groups, groups)(means @ groups.T)
+    quick = ~refits.fell_back
+    assert refits.converged.all()
+    assert quick.mean() > 0.5
+    actual = distances(refits.estimate, np.log(means), groups.T @ groups)
+    assert (actual[quick] <= np.maximum(refits.error[quick], 1e-7)).all()
+
+
 def huge(theta, y, scale):
     return -((y - jnp.log(scale * jnp.exp(theta[0])) + jnp.log(scale)) ** 2).sum() / 2
 

@@ -111,7 +111,6 @@ def _sweep(
 
     def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
         was, theta, old_slope, memory, results = state
-        was = _Progress(*was)
         fresh = was.age == 0
         row = was.row.astype(jnp.int32)
         start = starts[:, None] if starts.ndim == 1 else starts.at[row].get(mode="clip").T
@@ -157,7 +156,8 @@ def _sweep(
                 jnp.where(converged, theta + memory.direction, theta),
                 jnp.where(converged, value + decrement / 2, value),
                 jnp.where(converged, error, jnp.inf),
-                reserve,
+                # A later sweep starts from F⁻¹ again, without the curvature learnt here.
+                reserve / jnp.maximum(1 - rate, 1e-3),
             ]
         )
         results = results.at[row].set(answer.T, mode="drop", unique_indices=True)
@@ -172,11 +172,11 @@ def _sweep(
             record=jnp.where(halved, size, was.record),
             record_age=record_age,
         )
-        return jnp.stack(now), theta, slope, memory, results
+        return now, theta, slope, memory, results
 
-    progress = np.zeros((len(_Progress._fields), lanes))
-    progress[0] = np.arange(lanes)
+    progress = _Progress(*np.zeros((len(_Progress._fields), lanes)))
+    progress = progress._replace(row=np.arange(lanes, dtype=float))
     vectors = jnp.zeros((p, lanes))
     memory = blank(task.factor, p, lanes)
     start = progress, vectors, vectors, memory, jnp.zeros((rows, p + 3))
-    return jax.lax.while_loop(lambda state: state[0][0].min() < count, advance, start)[-1]
+    return jax.lax.while_loop(lambda state: state[0].row.min() < count, advance, start)[-1]

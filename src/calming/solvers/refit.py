@@ -165,12 +165,17 @@ class Refitter:
         if count:
             self._take_gradient_steps(ys, refits)
         stragglers = np.flatnonzero(refits.fell_back)
-        if self._fallback is None and refits.estimate.shape[1] <= MOST_FOR_HESSIAN:
+        if (
+            len(stragglers)
+            and self._fallback is None
+            and refits.estimate.shape[1] <= MOST_FOR_HESSIAN
+        ):
             for most_steps in _NEWTON_ROUNDS:
                 if len(stragglers):
                     self._take_newton_steps(ys, refits, stragglers, most_steps)
                     stragglers = stragglers[refits.status[stragglers] == Status.STALLED]
-            stragglers = stragglers[~(refits.error[stragglers] < _NEAR)]
+            undecided = np.isin(refits.status, [Status.STALLED, Status.NOT_FINITE])
+            stragglers = np.flatnonzero(undecided & ~(refits.error < _NEAR))
         self._in_parallel(functools.partial(self._fit_alone, ys, refits), stragglers)
         return refits
 
