@@ -17,6 +17,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     check_estimator,
 )
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from calming import NetworkRegressor
 from calming.inference import regressor
@@ -145,6 +146,18 @@ def test_another_number_of_rows_compiles_nothing(fitted, caplog):
     with jax.log_compiles():
         NetworkRegressor(n_starts=1, max_iter=20).fit(X, y).predict_interval(X[:7])
     assert "Compiling" not in caplog.text
+
+
+def test_blas_runs_on_one_thread_during_a_fit_and_is_then_restored(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, prepare = [], regressor.prepare
+    monkeypatch.setattr(regressor, "prepare", lambda *a: seen.append(threads()) or prepare(*a))
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        small().fit(*draw(20))
+        assert seen == [{1}] and threads() == before
 
 
 def test_a_finite_structural_weight_changes_the_fit_and_still_predicts():
