@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup
 from matplotlib import rc_context
 
 from calming.claims.verdicts import Judge
-from calming.report import blocks
+from calming.report import blocks, preview
 from calming.report.chapters import Chapter
 from calming.report.errata import evidence
 from calming.report.render import render
@@ -149,3 +149,13 @@ def test_a_value_cannot_replace_a_symbol():
     assert blocks.markup("$tau_3 = #sigma$", sigma=1).fields["values"] == {"sigma": "1"}
     with pytest.raises(ValueError, match="'tau' would replace the symbol"):
         blocks.markup("$tau_3 = #tau$", tau=1)
+
+
+def test_a_preview_needs_no_evidence(tmp_path, monkeypatch):
+    monkeypatch.setattr(preview, "FOLDER", tmp_path)
+    (tmp_path / "new.toml").write_text(
+        '[claims."lem-X.1"]\ntitle = "Mine"\nsource = "Lemma X.1"\nsection = "A"\nstatement = "$x$"'
+    )
+    preview.main(["--text", "new", "--out", str(tmp_path)])
+    assert "Lemma X.1: Mine" in (tmp_path / "preview.html").read_text("utf-8")
+    assert (tmp_path / "page-01.png").exists()
