@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from calming.claims.findings import Finding, Form, Hypothesis, Table
+from calming.claims.findings import Finding, Form, Table, at_most
 from calming.claims.network.conditions import contraction, ratio_at_most_one, ridges
 from calming.claims.network.sample import COMPONENTS, Sample, sample_of, whole
 from calming.claims.registry import claim
@@ -34,7 +34,7 @@ def printed_radius(sample: Sample) -> float:
 def printed_judge(sample: Sample) -> Judge:
     """A fit outside Υ° is not the theorem's estimator, so it counts as failed."""
     model = sample.experiment
-    small = Hypothesis("τ₃r_D ≤ 4/9", sample.geometry.tau3 * printed_radius(sample), LIMIT, False)
+    small = at_most("τ₃r_D ≤ 4/9", sample.geometry.tau3 * printed_radius(sample), LIMIT)
     return Judge(
         "printed",
         [*ridges(model.problem, model.radius), small],
@@ -47,13 +47,13 @@ def printed_judge(sample: Sample) -> Judge:
 
 def corrected_judge(sample: Sample) -> Judge:
     model, star, reach = sample.experiment, sample.geometry, sample.effective_radius
-    small = Hypothesis("κ²τ₃r_D ≤ 4/9", sample.tau3 * (sample.kappa2 * reach), LIMIT, False)
+    small = at_most("κ²τ₃r_D ≤ 4/9", sample.tau3 * (sample.kappa2 * reach), LIMIT)
     hypotheses = [small]
     if len(model.network.widths) == 1 or model.restricted:
         hypotheses += [
             contraction(model.problem),
-            ratio_at_most_one("the ball of radius 3r_D/2 lies in Υ°", 1.5 * reach, star.clearance),
-            ratio_at_most_one("9αr_D ≤ √N₀", 9 * model.network.sharpness * reach, star.root_n0),
+            ratio_at_most_one("(3r_D/2) ÷ radius of a ball in Υ°", 1.5 * reach, star.clearance),
+            ratio_at_most_one("9αr_D/√N₀", 9 * model.network.sharpness * reach, star.root_n0),
         ]
     return Judge("corrected", hypotheses, sample.inside, sample.failed, model.oracle)
 

@@ -1,6 +1,7 @@
 """A section of the network chapter: normality of the weights, and the coverage of their sets."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -42,15 +43,18 @@ def _sufficient(results: Results) -> pd.DataFrame:
 
 def advice(results: Results) -> Iterator[Inline]:
     enough, collapsed = _sufficient(results), results.table("network-collapse", shrinkage=1)
-    chosen = enough.iloc[-1]
+    chosen, fit = enough.iloc[-1], collapsed.r_squared.max()
     yield markup(
-        """For a network, drop the ridges on $XX$ and $z$ and take $lambda^* = #structure$. Then
-        #level intervals for a weight covered the teacher #covered of the time. With the paper's
-        ridges the fitted network had $R^2 <= #fit$ on noiseless data (#see("chapter-networks")).""",
+        """*#finding:* with the recommended ridges, $R^2 <= #fit$ on noiseless data. Drop the ridges
+        on $XX$ and $z$, and take $lambda^* = #structure$. Then #level intervals for a weight
+        covered the true one #covered of the time (#see("chapter-networks")).""",
+        finding="The paper's network estimator does not learn"
+        if fit < 0.5
+        else "The paper's network estimator",
         structure=chosen.structure,
         level=percent(chosen.level, 0),
         covered=percent(chosen.single, 0),
-        fit=collapsed.r_squared.max(),
+        fit=fit,
     )
 
 
@@ -63,7 +67,12 @@ def _normality_panels(results: Results) -> list[Axes]:
         own = results.table(
             "network-normality", scenario="network-shallow", cell=cells.cell.iloc[-1]
         )
-        look = {"index": index, "label": setting, "linestyle": "", "markersize": 2.5}
+        look: dict[str, Any] = {
+            "index": index,
+            "label": setting,
+            "linestyle": "",
+            "markersize": 2.5,
+        }
         series(law, own.theoretical, own.observed, (own.lower, own.upper), **look)
     law.axline((0, 0), slope=1, color=BLACK, linestyle="--", linewidth=0.7)
     return [rate, law]
@@ -108,22 +117,22 @@ def coverage(results: Results) -> Iterator[Block]:
     weak, chosen = structure.iloc[0], enough.iloc[-1]
     yield heading("Are the weights root-n normal, and do their sets cover?")
     yield paragraph(
-        """We take the variance $sigma^2 cal(I)_(w z) cal(I)_(z w)$ at each fit, with $sigma$ known,
-        and form a #level ellipsoid for $W$ and an interval for each weight. The error about $W^*$
-        has the exponent #oracle in $n$ for the oracle anchor, #pilot for the pilot anchor and
-        #free for the free variant. For the printed one-neuron estimator it is #active, and its
+        """We take the variance $sigma^2 cal(I)_(w z) cal(I)_(z w)$ at each fit, with $sigma$
+        known, and form a #level ellipsoid for $W$ and an interval for each weight. The error about
+        $W^*$ has the exponent #oracle in $n$ for the oracle anchor, #pilot for the pilot anchor
+        and #free for the free variant. For the printed one-neuron estimator it is #active, and its
         ellipsoid covers $v^*$ in #printed_own of the replicates and the teacher in #printed_true.
 
         The oracle's ellipsoid covers in #oracle_own. That checks the theorem and is no estimator:
         the anchor holds $tilde(W)$, which varies #held times less than in the free fit. The pilot
         anchor covers its own $v^*$ in #pilot_own, but the teacher in #pilot_true, since its sets
         leave out the pilot's error. The free variant with a smoother covers the teacher in
-        #free_first at $n = #least$ and #free_last at $n = #most$. Its intervals for single
-        weights come within #slack points of their level #free_good.
+        #free_first at $n = #least$ and #free_last at $n = #most$. Its intervals for single weights
+        come within #slack points of their level #free_good.
 
         Without a smoother, a larger $beta$ discounts all $n$ residuals. At $lambda^* = #weak$ the
-        median $norm(tilde(beta))$ is #drift, against the teacher's #length, and intervals cover the
-        teacher in #weak_single. They are within #slack points of their best from
+        median $norm(tilde(beta))$ is #drift, against the teacher's #length, and intervals cover
+        the teacher in #weak_single. They are within #slack points of their best from
         $lambda^* = #enough$ on. *Choose the free variant with $lambda^* = #chosen$.* Its intervals
         cover the teacher in #single here, and its ellipsoid in #joint. An infinite $lambda^*$ is
         ordinary penalised least squares.""",
@@ -155,9 +164,9 @@ def coverage(results: Results) -> Iterator[Block]:
     )
     caption = markup(
         """A four-neuron teacher. The first four panels have a tangent smoother and
-        $sigma = #deviation$. The last two have none, $n = #n$ and $sigma = #quiet$. Searches for $v^*$
-        and for the pilot start from the teacher among other points, and each replicate starts
-        from $v^*$: this measures the estimators, not how hard they are to find.""",
+        $sigma = #deviation$. The last two have none, $n = #n$ and $sigma = #quiet$. Searches for
+        $v^*$ and for the pilot start from the teacher among other points, and each replicate
+        starts from $v^*$: this measures the estimators, not how hard they are to find.""",
         deviation=free.sigma.iloc[0],
         n=int(weak.n),
         quiet=weak.sigma,

@@ -1,6 +1,7 @@
 """Sections of the network chapter: where Theorem 4.4 fails, where it applies, how loose it is."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -86,20 +87,20 @@ def sample_size(results: Results) -> Iterator[Block]:
     yield heading("How large must n be, and how loose is the bound?")
     yield paragraph(
         """Take a teacher with four neurons and three inputs, and noise of deviation
-        $sigma = #deviation$. For the printed estimator $N_1$ is #n1 as $n$ goes from #least to #most,
-        and $tau_3 r_D$ is #printed_condition. The smallest eigenvalue of
+        $sigma = #deviation$. For the printed estimator $N_1$ is #n1 as $n$ goes from #least to
+        #most, and $tau_3 r_D$ is #printed_condition. The smallest eigenvalue of
         $cal(D)^(-1) cal(F) cal(D)^(-1)$ is #printed_eigenvalue.
 
         The corrected theorem applies to the oracle anchor #oracle, and to the pilot anchor, which
         needs no oracle, #pilot. There $kappa^2 tau_3 r_D = #factor sigma \\/ sqrt(n)$, so the
-        threshold is near $n = #needed$, or $#scaled sigma^2$. The pilot's $v^*$ is off the manifold
-        by #gap of its size. The free variant has $kappa^2$ near #stretch, and the theorem applies to
-        it #free.
+        threshold is near $n = #needed$, or $#scaled sigma^2$. The pilot's $v^*$ is off the
+        manifold by #gap of its size. The free variant has $kappa^2$ near #stretch, and the theorem
+        applies to it #free.
 
-        At the largest $n$, the pilot's mean bound is #loose times its mean remainder, and
-        #loose_w times the remainder in $W$. In practice the expansion is accurate, with a
-        remainder below #accurate of the leading term, for the oracle anchor #oracle_good, for the
-        pilot anchor #pilot_good, for the free variant #free_good, and for the printed estimator
+        At the largest $n$, the pilot's mean bound is #loose times its mean remainder, and #loose_w
+        times the remainder in $W$. In practice the expansion is accurate, with a remainder below
+        #accurate of the leading term, for the oracle anchor #oracle_good, for the pilot anchor
+        #pilot_good, for the free variant #free_good, and for the printed estimator
         #printed_good.""",
         deviation=last.sigma,
         n1=span(printed.N1.min(), printed.N1.max()),
@@ -163,11 +164,11 @@ def depth(results: Results) -> Iterator[Block]:
     yield paragraph(
         """With the oracle anchor, the Fisher expansion holds in #holds of the #inside cells that
         meet its condition, and the remainder falls with the exponent #rate in $n$. But the
-        searched $tau_3$ is #smoothness for $n$ from #least to #most. The metric gives each inner feature
-        the weight 1, and the next layer bends that one feature by an amount that does not shrink
-        with $n$. So in this metric a deep network needs small noise, not many data: at
-        $sigma = #deviation$ the condition is #condition, although the remainder is at most #share of
-        the leading term.""",
+        searched $tau_3$ is #smoothness for $n$ from #least to #most. The metric gives each inner
+        feature the weight 1, and the next layer bends that one feature by an amount that does not
+        shrink with $n$. So in this metric a deep network needs small noise, not many data: at
+        $sigma = #deviation$ the condition is #condition, although the remainder is at most #share
+        of the leading term.""",
         holds=int((fisher.verdict == "holds").sum()),
         inside=int(cells.applies.sum()),
         rate=span(rates.value.min(), rates.value.max()),
@@ -181,7 +182,7 @@ def depth(results: Results) -> Iterator[Block]:
     tau = panel("n", "searched τ₃", log="x", title="Smoothness")
     remainder = panel("n", "mean length in the metric 𝒟", log="xy", title="Bound and remainder")
     for index, (layers, own) in enumerate(quiet.groupby("depth")):
-        look = {"index": index, "label": f"{layers} layers"}
+        look: dict[str, Any] = {"index": index, "label": f"{layers} layers"}
         series(tau, own.n, own.tau3, **look)
         series(remainder, own.n, own.remainder, own.remainder_se, **look)
         series(remainder, own.n, own.bound, index=index, linestyle=":", fillstyle="none")

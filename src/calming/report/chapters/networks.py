@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,16 +55,17 @@ def collapse(results: Results) -> Iterator[Block]:
     yield paragraph(
         """The ridge on $XX$ charges for every hidden feature of every observation, so it grows
         like $n M$ and competes with the fit however many data there are. On $n = #n$ noiseless
-        observations of #width neurons, with $lambda_x = #features$ and $lambda_z = #response$,
-        the number of distinct neurons at $v^*$ is #distinct. The network
-        $sigma(W^* X)^top beta^*$ has $R^2 = #fit$ against the teacher, and the best rescaling of
-        its output has $R^2 = #rescaled$. The distance of $XX^*$ from $sigma(W^* X)$ is #gap of
-        the size of the latter, where Lemmas 4.5, 4.6 and 4.8 need 0. With $n = #more$, $R^2$ is
-        #fit_more and the distance #gap_more. With the restriction $norm(beta) <= #radius$ they are
-        #fit_bounded and #gap_bounded.
+        observations of #width neurons, with $lambda_x = #features$ and $lambda_z = #response$, the
+        number of distinct neurons at $v^*$ is #distinct. The network $sigma(W^* X)^top beta^*$ has
+        $R^2 = #fit$ against the teacher, and the best rescaling of its output has
+        $R^2 = #rescaled$. The distance of $XX^*$ from $sigma(W^* X)$ is #gap of the size of the
+        latter, where Lemmas 4.5, 4.6 and 4.8 need 0. With $n = #more$, $R^2$ is #fit_more and the
+        distance #gap_more. With the restriction $norm(beta) <= #radius$ they are #fit_bounded and
+        #gap_bounded.
 
         With $lambda_x$ and $lambda_z$ down to #share, $R^2 = #fit_none$, the distance is #gap_none
-        and there are #distinct_none distinct neurons. The ridges $lambda_w = lambda_beta = 1$ remain.""",
+        and there are #distinct_none distinct neurons. The ridges $lambda_w = lambda_beta = 1$
+        remain.""",
         n=n,
         width=int(paper.width),
         features=paper.feature_ridge,
@@ -86,7 +88,7 @@ def collapse(results: Results) -> Iterator[Block]:
     outputs = panel("teacher's output", "fitted network's output", title="Teacher and fit")
     neurons = panel("weight of the first input", "weight of the second", title="Neurons")
     for index, share in enumerate(path.shrinkage.iloc[[0, len(path) // 2, -1]]):
-        look = {"index": index, "linestyle": "", "label": f"share {number(share)}"}
+        look: dict[str, Any] = {"index": index, "linestyle": "", "label": f"share {number(share)}"}
         curve = records("network-collapse-outputs", n=n, shrinkage=share)
         series(outputs, curve.teacher, curve.fitted, markersize=1.5, **look)
         own = records("network-collapse-neurons", n=n, shrinkage=share, owner="fit")
