@@ -20,6 +20,8 @@ examples:
     - {name: ridge-cubic, peak: [8.6, 0], penalty: {kind: ridge, weight: 0.1}}
     - {name: kink, shape: kink, strength: 0.02, reach: 0.01, coordinate: 1, score: [0, 1], chance: 0.5, metric_scale: [1, 0.31622776601683794]}
     - {name: wall, shape: wall, strength: 1, reach: 4.5, coordinate: 1, matrix: [[200, 10], [10, 1]], score: [200, 10], chance: 0.5}
+  presets:
+    smoke: {sweep: [{name: cubic}, {name: ridge-cubic, peak: [8.6, 0], penalty: {kind: ridge, weight: 0.1}}]}
 
 logistic:
   description: Logistic regression with three coefficients on a uniform design; the first is the target.
