@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -149,11 +148,8 @@ def command_line() -> str:
             return sum(os.times()[2:4])
 
         run()
-        wall, cpu = (common.warm_seconds(run, 5, each) for each in (time.perf_counter, clock))
-    return (
-        f"`calming fit` on the decay took {wall:.1f} s from start to exit ({cpu:.1f} s of CPU),"
-        " with a warm cache."
-    )
+        seconds = common.warm_seconds(run, 5, clock)
+    return f"`calming fit` on the decay took {seconds:.1f} s from start to exit, with a warm cache."
 
 
 def _by_calming(case: nist.Reference) -> tuple[np.ndarray, np.ndarray]:

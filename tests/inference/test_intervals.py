@@ -141,6 +141,26 @@ def test_wilks_ends_match_a_profile_in_closed_form(seed, sigma):
         assert rss(upper) == pytest.approx(limit, rel=1e-4)
 
 
+def test_a_profile_is_followed_while_another_parameter_grows_exponentially():
+    x = np.linspace(0, 7, 12)
+    errors = 0.5 * np.random.default_rng(1).standard_normal((60, 12))
+    open_ends = 0
+    for y in 10 / (1 + np.exp((5 - x) / 1.2)) + errors:
+        start = {"a": 10, "m": 5, "s": 1.2}
+        fit = calming.fit("a/(1 + exp((m - x)/s))", {"x": x, "y": y}, start)
+        # As the midpoint m grows, the sigmoid tends to an exponential.
+        limit = calming.fit("a*exp(x/s)", {"x": x, "y": y}, {"a": 1, "s": 2})
+        is_open = fit.test(limit).p_value > 0.05
+        upper = fit.summary().table.upper.m
+        assert (
+            upper == np.inf
+            if is_open
+            else fit.test({"m": upper}).p_value == pytest.approx(0.05, 1e-3)
+        )
+        open_ends += is_open
+    assert open_ends > 2
+
+
 def test_an_interval_stops_at_the_edge_of_the_models_domain():
     y = 0.05 * X + 0.3 * (-1) ** np.arange(30)
     fit = calming.fit("y ~ sqrt(a)*x", {"x": X, "y": y}, {"a": 1})

@@ -16,7 +16,7 @@ from calming.solvers.least_squares import Point, descend
 from calming.solvers.solution import Status
 
 _GROWTH = 8.0
-_STEPS = 200
+_STEPS = 300
 
 
 class _Station(NamedTuple):
@@ -101,9 +101,12 @@ class Profile:
             best = point if point.loss < best.loss else best
             if not fulfilled:
                 break
-        # Gauss-Newton steps will not do. Where a fit runs off, parameters often grow in proportion.
+        # Gauss-Newton steps will not do. Where a fit runs off, parameters often grow in proportion,
+        # or exponentially.
         ray = np.where(self.others, value / (near.value or 1), 1) * near.point.theta
-        guesses = best, self._at(near.point.theta, value), self._at(ray, value)
+        growth = np.exp((value - near.value) * near.direction / near.point.theta)
+        others = near.point.theta, ray, near.point.theta * growth
+        guesses = [best, *(self._at(theta, value) for theta in others)]
         best = min(guesses, key=lambda point: point.loss)
         if best.loss < math.inf:
             aim = max(1e-8 * self.unit**2 / max(best.loss, self.unit**2), 1e-15)
@@ -131,7 +134,7 @@ class Profile:
         """Where the root first reaches `cut` on this side: else a bound, ±∞, or NaN if lost."""
         bound = (self.problem.upper if side > 0 else self.problem.lower)[self.j]
         inner = last = self.origin
-        outer = None
+        outer, doubts = None, 0
         first = float(np.divide(cut, inner.slope))
         if not (self.converged and first < math.inf):
             first = min(max(abs(inner.value), self.guess) or 1.0, first)  # NaN loses to a number
@@ -143,15 +146,14 @@ class Profile:
             else:
                 width = abs(outer.value - inner.value)
                 if width <= max(1e-9 * min(first, self.guess or first), 1e-12 * abs(inner.value)):
-                    # A jump: the edge of the model's domain, or a nuisance fit that went astray.
-                    last = self.visit(outer.value, inner, cut)
-                    if last.root >= cut:
-                        return 0.0 if inner.value * outer.value <= 0 else inner.value
-                    inner, outer = last, None
-                    continue
+                    # The profile jumps here, as at the edge of the model's domain.
+                    return 0.0 if inner.value * outer.value <= 0 else inner.value
                 value = last.value + (cut - last.root) / np.float64(last.slope)
                 if not (value - inner.value) * (outer.value - value) > 0:
-                    value = (inner.value + outer.value) / 2
+                    # The rejection may come of a nuisance fit gone astray: retry it from closer.
+                    doubts += last is inner
+                    retry = last is inner and doubts % 2 == 0
+                    value = outer.value if retry else (inner.value + outer.value) / 2
             trusted = last.root < cut + 1
             last = self.visit(value, last if trusted else inner, cut)
             if abs(last.root - cut) <= self.tolerance:
@@ -161,6 +163,8 @@ class Profile:
             if last.root > cut:
                 outer = last
                 continue
+            if outer is not None and value == outer.value:
+                outer = None
             if outer is None and self._levels_off(inner, last, side, cut, first):
                 return bound
             inner = last
@@ -169,9 +173,13 @@ class Profile:
     def _levels_off(
         self, before: _Station, after: _Station, side: int, cut: float, first: float
     ) -> bool:
-        """Whether a long stride, far out, closed next to none of the gap to the cut."""
-        far = side * before.value > 0 and abs(before.value - self.origin.value) > 4 * first
-        return far and abs(after.root - before.root) < 1e-3 * (cut - after.root)
+        """Whether, far out, going as far again would close next to none of the gap to the cut."""
+        travelled = abs(after.value - self.origin.value)
+        stride = abs(after.value - before.value)
+        if side * before.value <= 0 or travelled < 8 * first or stride < travelled / 2:
+            return False
+        rise = min(abs(after.root - before.root), abs(after.slope) * travelled)
+        return rise < 1e-3 * (cut - after.root)
 
     @np.errstate(all="ignore")
     def trace(self, values: np.ndarray) -> np.ndarray:
