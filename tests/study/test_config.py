@@ -83,6 +83,10 @@ def test_the_users_change_wins_over_the_preset():
     assert scenario.settings == presets.shipped("logistic").settings | {"x": 3}
 
 
+def test_notebooks_are_turned_off_as_on_the_command_line():
+    assert checked({})["notebooks"] and not checked({"notebooks": "false"})["notebooks"]
+
+
 def test_replicates_leave_enumerations_alone():
     found = chosen(replicates=1e3)
     assert (found["logistic"].replicates, found["bernoulli"].replicates) == (1000, 0)

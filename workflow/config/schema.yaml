@@ -34,8 +34,8 @@ properties:
     minimum: 1
     default: 100
   notebooks:
-    description: Whether a whole study executes the notebooks.
-    type: boolean
+    description: Whether a whole study executes the notebooks. The command line leaves "false" as text.
+    enum: [true, false, "true", "false"]
     default: true
   models:
     description: Your own regression models, by name.

@@ -67,6 +67,7 @@ def checked(config: Mapping[str, Any]) -> Config:
     for key in ("claims", "only"):
         names = re.findall(r"[^,\s]+", full[key]) if isinstance(full[key], str) else full[key]
         full[key] = sorted(set(names))
+    full["notebooks"] = full["notebooks"] in (True, "true")
     # The command line reads 1e6 as a float.
     return full | {key: full[key] and int(full[key]) for key in ("seed", "replicates", "chunk")}
 
