@@ -51,9 +51,9 @@ def _optimistix(method: str, mapping: str, workload: Any) -> Solve:
 def _minpack(workload: Curve) -> Solve:
     from scipy.optimize import leastsq
 
-    def slopes(theta: Any) -> Any:
+    def slopes(theta: Any, y: Any) -> Any:
         if workload.coupled:
-            return jax.jacfwd(workload.residuals)(theta, workload.expected).T
+            return jax.jacfwd(workload.residuals)(theta, y).T
         return jax.vmap(jax.grad(workload.function), (None, 0), 1)(theta, workload.x)
 
     residuals, jacobian = jax.jit(workload.residuals), jax.jit(slopes)
@@ -62,7 +62,7 @@ def _minpack(workload: Curve) -> Solve:
         return leastsq(
             lambda theta: np.array(residuals(theta, y)),
             workload.centre,
-            Dfun=lambda theta: np.array(jacobian(theta)),
+            Dfun=lambda theta: np.array(jacobian(theta, y)),
             col_deriv=True,
             xtol=tolerance,
             ftol=0.0,

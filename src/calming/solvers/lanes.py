@@ -22,8 +22,6 @@ from calming.solvers.secant import PAIRS, Secant, blank, dot
 _CUBIC = 0.05
 """How far a step's gain may be from that of a quadratic, as a share of ∇L·s. A longer step could
 land on a plateau, whose vanishing gradient would pass for a maximum."""
-_VALUE_SLACK = 1e-6
-"""A difference in L that is too small to judge a step by, in units of noise²."""
 _LEAST_CURVATURE = 1e-4
 """The share of F below which the curvature along a step suggests an estimate running off."""
 
@@ -34,21 +32,23 @@ Gradient = Callable[[Any, Any], tuple[Any, Any]]
 class Sweep(NamedTuple):
     """A sweep stops at the error `aim`, or when steps below `floor` stop shrinking for `idle` more.
 
-    Both are in standard errors. `rounding` is the relative error of L.
+    Both are in standard errors. The error of L is taken for `rounding`·|L|, and `slack`·noise²
+    more, as its terms may cancel.
     """
 
     aim: float
     floor: float
     idle: float
     rounding: float
+    slack: float
 
 
 def rough_sweep(aim: float) -> Sweep:
-    return Sweep(aim, 1e-2, 1.0, 64 * float(np.finfo(np.float32).eps))
+    return Sweep(aim, 1e-2, 1.0, 64 * float(np.finfo(np.float32).eps), 1e-2)
 
 
 def exact_sweep(aim: float) -> Sweep:
-    return Sweep(aim, 1e-7, 4.0, 64 * float(np.finfo(float).eps))
+    return Sweep(aim, 1e-7, 4.0, 64 * float(np.finfo(float).eps), 1e-6)
 
 
 class Task(NamedTuple):
@@ -122,7 +122,7 @@ def _sweep(
         departure = was.length * was.decrement
         arrival = was.length * dot(slope, memory.direction)
         gain, curvature = (departure + arrival) / 2, departure - arrival
-        slack = _VALUE_SLACK * task.noise**2 + rule.rounding * abs(was.value)
+        slack = rule.slack * task.noise**2 + rule.rounding * abs(was.value)
         regular = abs(value - was.value - gain) <= _CUBIC * departure + slack
         accepted = fresh | regular & (gain > _CUBIC * departure)
         telling = accepted & ~fresh & (curvature > 1e-3 * departure)
