@@ -34,7 +34,7 @@ rule render:
     conda:
         CONDA_ENVIRONMENT
     resources:
-        mem_mb=per_attempt(1500),
+        mem_mb=per_attempt(2000),
         runtime=per_attempt(30),
     params:
         run=command("render"),
