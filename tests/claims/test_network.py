@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import root
+from scipy.special import expit
 
 from calming.claims.network import curvature, expansion, smoothness
 from calming.claims.network.sample import Sample, sample_of
@@ -13,16 +15,18 @@ from calming.precision import float64
 from calming.study.evaluate import evaluate, run_scenario
 from calming.study.presets import shipped
 from calming.study.simulate import simulate
+from calming.theory.network_geometry import Geometry
 from calming.theory.network_information import FullInformation
 
 SMOKE = shipped("network-restricted", "smoke")
 LEMMAS = shipped("network-lemmas").model_copy(update={"settings": {"count": 40}})
+FORK = shipped("network-fork").model_copy(update={"replicates": 200, "tile": 200})
 ACTIVE, ORACLE = SMOKE.cells()
 
 
 @cache
 def runs(scenario_name):
-    scenario = {SMOKE.name: SMOKE, LEMMAS.name: LEMMAS}[scenario_name]
+    scenario = {SMOKE.name: SMOKE, LEMMAS.name: LEMMAS, FORK.name: FORK}[scenario_name]
     return {cell: simulate(scenario, cell, model) for cell, model in scenario.cells().items()}
 
 
@@ -40,6 +44,37 @@ def test_the_printed_theorem_fails_inside_its_hypotheses_and_the_corrected_one_h
         assert found.verdict[ACTIVE, part, "corrected"] == "outside-hypotheses"
     assert set(found.loc[ORACLE].verdict) == {"holds"}
     assert found.loc[ORACLE].oracle.all()
+
+
+def test_the_printed_theorem_fails_with_an_idle_restriction_too():
+    found = rows(FORK, "thm-4.4")
+    assert found.verdict["near", "probability", "printed"] == "refuted"
+    assert found.verdict["near", "fisher", "corrected"] == "outside-hypotheses"
+    assert found.verdict["far", "fisher", "corrected"] == "holds"
+
+
+@float64
+def test_the_remainder_at_the_fork_matches_the_profile_solved_by_hand():
+    sample = sample_of(runs(FORK.name)["near"])
+    model, inputs = sample.experiment, np.array([1.0, -1.0])
+    (contrast,) = model.smoother_matrix()
+
+    def half_slope(theta, data):
+        """Of (Z/4 − βSH/11)²/(5/4 + β²/11) + 10‖H‖²/11 + W² + β², for H = σ(WX)."""
+        weight, beta = theta
+        hidden, slope = np.logaddexp(0, weight * inputs), expit(weight * inputs) * inputs
+        force = (data / 4 - beta * contrast @ hidden / 11) / (1.25 + beta**2 / 11)
+        on_weight = (10 * hidden - force * beta * contrast) @ slope / 11
+        return theta + np.array([on_weight, -force * (contrast @ hidden + force * beta) / 11])
+
+    noise = sample.noise[0, 0]
+    down, centre, up = (
+        root(half_slope, [0.01, 0.1], (model.mean[0] + shift,), tol=1e-13).x[1]
+        for shift in (-noise, 0, noise)
+    )
+    assert not sample.on_boundary
+    assert sample.geometry.centre.theta[1] == pytest.approx(centre)
+    assert sample.lengths.remainder[0, 1] == pytest.approx(abs((up + down) / 2 - centre), rel=0.02)
 
 
 @pytest.mark.negative_control("thm-4.4")
@@ -111,6 +146,13 @@ def test_a_stronger_lemma_is_refuted(monkeypatch, claim, module, name, broken):
     monkeypatch.setattr(module, name, broken)
     found = rows(LEMMAS, claim).reset_index()
     assert "refuted" in set(found[found.form == found.form.min()].verdict)
+
+
+def test_the_bound_on_a_ball_needs_the_distance_from_the_manifold(monkeypatch):
+    monkeypatch.setattr(Geometry, "ball_tau3", Geometry.tau3)
+    assert (
+        rows(LEMMAS, "lem-4.10").verdict["family=distant-centre", "ball", "corrected"] == "refuted"
+    )
 
 
 def test_a_free_network_that_interpolates_has_q_degrees_of_freedom():

@@ -124,6 +124,12 @@ def _hidden_feature() -> Instance:
     return Instance(star, star.centre._replace(features=features), np.eye(5)[0])
 
 
+def _distant_centre() -> Instance:
+    """The same point as v* itself, where only the term in ‖𝕏* − σ(W*X)‖ saves the bound."""
+    star, point, direction = _hidden_feature()
+    return Instance(Geometry(point, star.problem, star.radius), point, direction)
+
+
 def _last_layer() -> Instance:
     star = _neuron([5, 2], [1, 0], Penalties(features=4, response=3), 2)
     return Instance(star, star.centre)
@@ -133,6 +139,7 @@ _EXAMPLES = {
     "saturated": _saturated,
     "large-product": _large_product,
     "hidden-feature": _hidden_feature,
+    "distant-centre": _distant_centre,
     "last-layer": _last_layer,
 }
 _FAMILIES = {"on-manifold": _on_manifold, "off-manifold": _off_manifold, "products": _products}
@@ -149,6 +156,7 @@ class NetworkInstances(Experiment):
         "saturated",
         "large-product",
         "hidden-feature",
+        "distant-centre",
         "last-layer",
     ]
     depth: PositiveInt = 1

@@ -1,7 +1,7 @@
 network-lemmas:
   description: >-
     Small random softplus networks that meet each lemma's hypotheses, with the worst direction
-    searched for, and four one-neuron counterexamples.
+    searched for, and five one-neuron counterexamples.
   experiment: network_instances.NetworkInstances
   claims: [lem-4.5, lem-4.6, lem-4.7, lem-4.8, lem-4.9, lem-4.10, lem-4.11]
   sweep:
@@ -14,6 +14,7 @@ network-lemmas:
     - {family: saturated}
     - {family: large-product}
     - {family: hidden-feature}
+    - {family: distant-centre}
     - {family: last-layer}
   presets:
     full: {settings: {count: 5000}}
@@ -42,6 +43,21 @@ network-restricted:
       settings: {starts: 5}
       sweep: [{name: active, n: 200}, {name: oracle, variant: oracle, sigma: 0.25, n: 200000000}]
     full: {replicates: 200000}
+
+network-fork:
+  description: >-
+    The paper's own estimator for one neuron on two inputs. The restriction is idle, and the signal
+    is chosen so that ℱ is nearly singular at v*, or is far from that.
+  experiment: network_fork.NetworkFork
+  claims: [thm-4.4]
+  settings: {sigma: 0.0001, starts: 11, tolerance: 1.0e-8}
+  sweep:
+    - {name: near, gain: 23.15}
+    - {name: far, gain: 25}
+  replicates: 1000
+  tile: 1000
+  presets:
+    full: {replicates: 100000}
 
 network-collapsed:
   description: >-

@@ -122,7 +122,7 @@ def product_penalty(run: Instances) -> Iterator[Finding]:
 @claim("lem-4.10", NetworkInstances)
 def whole_objective(run: Instances) -> Iterator[Finding]:
     family, instances = run.experiment.family, run.experiment.instances
-    if family not in ("on-manifold", "off-manifold", "saturated", "hidden-feature"):
+    if family in ("products", "large-product", "layered", "last-layer"):
         return
     left, lengths, _ = _worst(run, "both")
     right = lengths**3 * [one.geometry.tau3 for one in instances]
