@@ -45,9 +45,10 @@ def advice(results: Results) -> Iterator[Inline]:
     enough, collapsed = _sufficient(results), results.table("network-collapse", shrinkage=1)
     chosen, fit = enough.iloc[-1], collapsed.r_squared.max()
     yield markup(
-        """*#finding:* with the recommended ridges, $R^2 <= #fit$ on noiseless data. Drop the ridges
-        on $XX$ and $z$, and take $lambda^* = #structure$. Then #level intervals for a weight
-        covered the true one #covered of the time (#see("chapter-networks")).""",
+        """*#finding:* with the recommended ridges, $R^2 <= #fit$ on noiseless data from a small
+        network. Drop the ridges on $XX$ and $z$, and take $lambda^* = #structure$. Then #level
+        intervals for a weight covered the true one #covered of the time
+        (#see("chapter-networks")).""",
         finding="The paper's network estimator does not learn"
         if fit < 0.5
         else "The paper's network estimator",
@@ -122,6 +123,8 @@ def coverage(results: Results) -> Iterator[Block]:
         $W^*$ has the exponent #oracle in $n$ for the oracle anchor, #pilot for the pilot anchor
         and #free for the free variant. For the printed one-neuron estimator it is #active, and its
         ellipsoid covers $v^*$ in #printed_own of the replicates and the teacher in #printed_true.
+        That ellipsoid allows for the restriction: it takes the derivative of the restricted fit in
+        the data for $cal(I)_(w z)$.
 
         The oracle's ellipsoid covers in #oracle_own. That checks the theorem and is no estimator:
         the anchor holds $tilde(W)$, which varies #held times less than in the free fit. The pilot
@@ -134,8 +137,9 @@ def coverage(results: Results) -> Iterator[Block]:
         median $norm(tilde(beta))$ is #drift, against the teacher's #length, and intervals cover
         the teacher in #weak_single. They are within #slack points of their best from
         $lambda^* = #enough$ on. *Choose the free variant with $lambda^* = #chosen$.* Its intervals
-        cover the teacher in #single here, and its ellipsoid in #joint. An infinite $lambda^*$ is
-        ordinary penalised least squares.""",
+        cover the teacher in #single here, and its ellipsoid in #joint#caveat. An infinite
+        $lambda^*$ is ordinary penalised least squares.""",
+        caveat=", which is short of its level" if chosen.upper < chosen.level else "",
         level=percent(weak.level, 0),
         **{
             name: interval(*rates.loc[f"rate-{name}", ["value", "lower", "upper"]])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from calming.report.blocks import Block, Inline, figure, heading, markup, paragraph, table
@@ -76,6 +77,32 @@ def restriction(results: Results) -> Iterator[Block]:
     yield figure("network-restriction", axes, caption)
 
 
+def fork(results: Results) -> Iterator[Block]:
+    near, far = (_cells(results, "network-fork", setting=name).iloc[0] for name in ("near", "far"))
+    place = {"claim": "thm-4.4", "scenario": "network-fork"}
+    printed = results.where(**place, cell=near.cell, form="printed").set_index("part")
+    corrected = results.where(**place, cell=far.cell, form="corrected", part="fisher").iloc[0]
+    yield heading("Is an idle restriction enough?", 3)
+    yield paragraph(
+        """Lemma 4.6 does not reach $v^*$, so nothing keeps $cal(F)$ from being nearly singular. We
+        built such a case from one neuron and two inputs (#see("E35")). There
+        $norm(beta^*) = #length$, the restriction is #state, and $tau_3 r_D = #condition$. The
+        smallest eigenvalue of $cal(D)^(-1) cal(F) cal(D)^(-1)$ is #eigenvalue. The remainder
+        reaches #ratio times the bound (4.35), which fails in #missed of the replicates, and the
+        verdict is "#verdict". With a stronger signal the eigenvalue is #other, and the verdict on
+        the corrected theorem is "#repaired".""",
+        length=near.output_norm,
+        state="active" if near.on_boundary else "not active",
+        condition=near.printed_tau3 * near.printed_radius,
+        eigenvalue=near.eigenvalue,
+        ratio=printed.max_ratio["fisher"],
+        missed=percent(printed.left["probability"]),
+        verdict=printed.verdict["probability"],
+        other=far.eigenvalue,
+        repaired=corrected.verdict,
+    )
+
+
 def sample_size(results: Results) -> Iterator[Block]:
     settings = {"printed": _cells(results, "network-collapsed", setting="printed")}
     settings["printed"]["condition"] = settings["printed"].eval("printed_tau3 * printed_radius")
@@ -87,9 +114,10 @@ def sample_size(results: Results) -> Iterator[Block]:
     yield heading("How large must n be, and how loose is the bound?")
     yield paragraph(
         """Take a teacher with four neurons and three inputs, and noise of deviation
-        $sigma = #deviation$. For the printed estimator $N_1$ is #n1 as $n$ goes from #least to
-        #most, and $tau_3 r_D$ is #printed_condition. The smallest eigenvalue of
-        $cal(D)^(-1) cal(F) cal(D)^(-1)$ is #printed_eigenvalue.
+        $sigma = #deviation$. A larger $n$ repeats the same inputs, with independent noise. For the
+        printed estimator $N_1$ is #n1 as $n$ goes from #least to #most, and $tau_3 r_D$ is
+        #printed_condition. The smallest eigenvalue of $cal(D)^(-1) cal(F) cal(D)^(-1)$ is
+        #printed_eigenvalue.
 
         The corrected theorem applies to the oracle anchor #oracle, and to the pilot anchor, which
         needs no oracle, #pilot. There $kappa^2 tau_3 r_D = #factor sigma \\/ sqrt(n)$, so the
@@ -150,7 +178,8 @@ def sample_size(results: Results) -> Iterator[Block]:
         ],
         markup(
             """The theorem's quantities at $v^*$. The last is the smallest eigenvalue of
-            $cal(D)^(-1) cal(F) cal(D)^(-1)$."""
+            $cal(D)^(-1) cal(F) cal(D)^(-1)$. Except for the printed estimator, $tau_3$ and $r_D$
+            are those of the corrected theorem."""
         ),
     )
 
@@ -160,15 +189,18 @@ def depth(results: Results) -> Iterator[Block]:
     quiet, noisy = (cells[cells.sigma == sigma] for sigma in (cells.sigma.min(), cells.sigma.max()))
     rows = results.where(claim="thm-4.4", scenario="network-deep")
     fisher, rates = rows[rows.part == "fisher"], rows[rows.verdict == "measured"]
+    decay = min(np.polyfit(*np.log([own.n, own.tau3]), 1)[0] for _, own in quiet.groupby("depth"))
     yield heading("Two and three layers", 3)
     yield paragraph(
         """With the oracle anchor, the Fisher expansion holds in #holds of the #inside cells that
-        meet its condition, and the remainder falls with the exponent #rate in $n$. But the
+        meet its condition, and the remainder falls with the exponent #rate in $n$. The
         searched $tau_3$ is #smoothness for $n$ from #least to #most. The metric gives each inner
         feature the weight 1, and the next layer bends that one feature by an amount that does not
-        shrink with $n$. So in this metric a deep network needs small noise, not many data: at
-        $sigma = #deviation$ the condition is #condition, although the remainder is at most #share
-        of the leading term.""",
+        shrink with $n$. #lesson At $sigma = #deviation$ the condition is #condition, and the
+        remainder is at most #share of the leading term.""",
+        lesson="So in this metric a deep network needs small noise, not many data."
+        if decay > -1 / 4
+        else "That floor is not yet reached here.",
         holds=int((fisher.verdict == "holds").sum()),
         inside=int(cells.applies.sum()),
         rate=span(rates.value.min(), rates.value.max()),

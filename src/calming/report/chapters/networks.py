@@ -65,7 +65,10 @@ def collapse(results: Results) -> Iterator[Block]:
 
         With $lambda_x$ and $lambda_z$ down to #share, $R^2 = #fit_none$, the distance is #gap_none
         and there are #distinct_none distinct neurons. The ridges $lambda_w = lambda_beta = 1$
-        remain.""",
+        remain.
+
+        None of this contradicts Theorem 4.4, which compares the estimate with $v^*$ and not with
+        the teacher. It shows what $v^*$ is worth as a target.""",
         n=n,
         width=int(paper.width),
         features=paper.feature_ridge,
@@ -137,6 +140,14 @@ def _ranges(cells: pd.DataFrame, variant: str) -> dict[str, str]:
     return {c: span(own[c].min(), own[c].max()) for c in ("dimension", "freedom", "risk")}
 
 
+def _worth_of_width(narrow: pd.Series, wide: pd.Series) -> str:
+    if wide.risk < narrow.risk - 2 * np.hypot(narrow.risk_se, wide.risk_se):
+        return "So spare neurons lower the risk."
+    if wide.risk < 2 * narrow.risk:
+        return "So spare neurons cost little, and we see no gain from them."
+    return "So spare neurons are not free here."
+
+
 def capacity(results: Results) -> Iterator[Block]:
     cells = results.table("network-capacity", scenario="network-capacity")
     base = cells[cells.smoother == "polynomial"].width.iloc[0]
@@ -151,9 +162,9 @@ def capacity(results: Results) -> Iterator[Block]:
     yield heading("Is there a blessing of dimension?")
     yield paragraph(
         """The paper's effective dimension is $p = sigma^2 tr cal(I)_(z z)$. It counts the
-        coordinates of $z$, so it stays between $sigma^2 q \\/ (2 + lambda_z)$ and about
-        $sigma^2 q \\/ (1 + lambda_z)$ whatever the network. Beside it we give the network's own
-        degrees of freedom, the trace of the derivative of its output in the data.
+        coordinates of $z$: on the manifold it lies between $sigma^2 q \\/ (2 + lambda_z)$ and
+        $sigma^2 q \\/ (1 + lambda_z)$, whatever the width and depth. Beside it we give the
+        network's own degrees of freedom, the trace of the derivative of its output in the data.
 
         With $n = #n$ observations, take the width from the teacher's #base neurons to #most, or
         #weights weights. For the free variant the degrees of freedom are #freedom and
@@ -164,8 +175,13 @@ def capacity(results: Results) -> Iterator[Block]:
         says nothing of the distance from $v^*$ to the teacher.
 
         For the free variant, a smoother with $q = #least$ has risk #least_risk, and the best,
-        $q = #best$, has #best_risk. At depths up to #depth its degrees of freedom are
-        #deep_freedom and its risk #deep_risk.""",
+        $q = #best$, has #best_risk. Over all $q$ its $p \\/ sigma^2$ is #smooth_dimension. At
+        depths up to #depth its degrees of freedom are #deep_freedom and its risk #deep_risk. The
+        printed variant's risk is #printed_smooth over these $q$, and #printed_deep over these
+        depths.""",
+        smooth_dimension=_ranges(smoothers, "free")["dimension"],
+        printed_smooth=_ranges(smoothers, "printed")["risk"],
+        printed_deep=_ranges(depths, "printed")["risk"],
         n=int(cells.n.iloc[0]),
         base=int(base),
         most=int(ample.width.max()),
@@ -176,9 +192,7 @@ def capacity(results: Results) -> Iterator[Block]:
         first=free.risk.iloc[0],
         last=free.risk.iloc[-1],
         factor=ample.weights.max() / ample.weights.min(),
-        verdict="So spare neurons cost little."
-        if growth < 2
-        else "So spare neurons are not free here.",
+        verdict=_worth_of_width(free.iloc[0], free.iloc[-1]),
         printed_dimension=_ranges(ample, "printed")["dimension"],
         printed_risk=_ranges(ample, "printed")["risk"],
         constant=cells.signal_variance.iloc[0],
@@ -213,6 +227,7 @@ CHAPTER = Chapter(
         variants,
         collapse,
         network_theorem.restriction,
+        network_theorem.fork,
         network_theorem.sample_size,
         network_theorem.depth,
         network_inference.coverage,
