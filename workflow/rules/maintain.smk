@@ -28,6 +28,8 @@ rule benchmark:
     params:
         python=sys.executable,
         root=lambda wildcards, input: Path(input.script).parents[1],
+    message:
+        "Run the benchmark {wildcards.name}"
     shell:
         "(cd {params.root:q} && {params.python:q} -m benchmarks.{wildcards.name}) 2>&1 | tee {log}"
 
