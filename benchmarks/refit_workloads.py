@@ -175,7 +175,7 @@ def _schroedinger(count: int) -> Curve:
     def solution(theta: Any, basis: Any) -> Any:
         return Partial(mean.func, basis)(theta)
 
-    return Curve("Schrödinger potential", count, solution, mean.args[0], centre, 1e-3, coupled=True)
+    return Curve("Schrödinger", count, solution, mean.args[0], centre, 1e-3, coupled=True)
 
 
 def _network(count: int, calmed: bool) -> Curve:

@@ -119,6 +119,9 @@ def _apply(equation: JaxprEqn, operands: list[Any], rough: bool) -> list[Any]:
         # With the vector first, a batch of products has its observations along the fast axis.
         operands = operands[::-1]
         params["dimension_numbers"] = tuple(pair[::-1] for pair in params["dimension_numbers"])
+    if primitive.name == "scan" and params["unroll"] == 1 and len(params["jaxpr"].eqns) <= 16:
+        # A turn of a short loop costs more to start than to run.
+        params["unroll"] = 4
     result = primitive.bind(*operands, **primitive.get_bind_params(params))
     return result if primitive.multiple_results else [result]
 
