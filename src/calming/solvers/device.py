@@ -94,7 +94,7 @@ def layout(where: Machine, cost: Footprint, state_bytes: int, count: int) -> Lay
         # Lanes beyond 2¹⁸ fill no more of a card, and blocks of them could not overlap.
         lanes = min(power_of_two(room / _WIDE_ROUNDS), power_of_two(2 * count - 1), 2**18)
         return Layout(lanes, lanes * min(_WIDE_ROUNDS, power_of_two((2 * count - 1) / lanes)))
-    lanes = min(power_of_two(_CACHE_ELEMENTS / cost.largest), 64)
+    lanes = min(power_of_two(_CACHE_ELEMENTS / cost.largest), 128)
     if cost.loops:
         lanes = max(lanes, 32)
     if cost.matrix > 8 * cost.largest:

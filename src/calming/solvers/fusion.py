@@ -6,13 +6,13 @@ they share one loop, in which the model's values never leave the registers.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import ClosedJaxpr, Literal
 
 from calming.solvers import elementary
 
@@ -28,7 +28,7 @@ OPTIONS = {
 """How to compile what `fused` traces. Other devices ignore these options."""
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
-_ELEMENTARY = {
+_ELEMENTARY: dict[str, Callable[..., Any]] = {
     "log": elementary.log,
     "log1p": elementary.log1p,
     "pow": elementary.power,
@@ -52,10 +52,10 @@ class _Cell:
         self.value, self.depth = value, depth
 
 
-_Step = tuple[JaxprEqn, list[_Cell], list[_Cell]]
+_Step = tuple[Any, list[_Cell], list[_Cell]]
 
 
-def _is_row_sum(equation: JaxprEqn) -> bool:
+def _is_row_sum(equation: Any) -> bool:
     if equation.primitive.name != "reduce_sum":
         return False
     shape, axes = equation.invars[0].aval.shape, equation.params["axes"]
@@ -94,7 +94,7 @@ def narrowed(value: Any) -> Any:
     )
 
 
-def _apply(equation: JaxprEqn, operands: list[Any], rough: bool) -> list[Any]:
+def _apply(equation: Any, operands: list[Any], rough: bool) -> list[Any]:
     primitive, params = equation.primitive, dict(equation.params)
     dtypes = [atom.aval.dtype for atom in equation.invars]
     # XLA does better on its own with a written exponent, such as 2.0 or 0.5.
