@@ -119,11 +119,12 @@ class CalmedSample:
         """The maximisers over all of ℝᵖ × ℝ^q."""
         model, fits = self.model, self.run.fits
         response = model.mean_response + self.noise
+        image = model.images(fits["estimate"])
         gain = operator_norm(model.metric_tensor @ power(model.information.schur, -0.5))
         return self._estimates(
             fits["estimate"],
-            fits["image"],
-            model.model.nuisance(fits["image"], response),
+            image,
+            model.model.nuisance(image, response),
             model.model.nuisance(model.image(model.truth), response),
             gain * model.solver_noise * fits["error"],
         )

@@ -244,7 +244,7 @@ class Decay(GrowingRegression):
         leading, _ = information.solve(0 * model.truth, statistic)
         gram = information.jacobian.T @ information.jacobian
         remainder = fits["estimate"] - model.truth - leading
-        residuals = model.mean_response + statistic - fits["image"]
+        residuals = model.mean_response + statistic - model.images(fits["estimate"])
         wilks = (statistic**2 - residuals**2).sum(axis=1)
         return Errors(
             np.linalg.norm(remainder @ power(gram, 0.5), axis=1) / len(gram) ** 0.5,

@@ -22,7 +22,7 @@ from calming.theory.information import CalmedInformation, information_at
 
 @jax.jit
 def _images(model: Calmed, thetas: Any) -> Any:
-    return jax.vmap(model.image)(thetas)
+    return jax.lax.map(model.image, thetas, batch_size=256)
 
 
 class CalmedRegression(Experiment):
@@ -165,11 +165,8 @@ class CalmedRegression(Experiment):
         return {"score": self.model.smoother(self.deviation * errors)}
 
     def fit(self, data: Arrays) -> Arrays:
-        """θ̃ over all of ℝᵖ, and M(θ̃)."""
-        if not data:
-            return {}
-        refits = self._refit(self.mean_response + data["score"])
-        return refits._asdict() | {"image": self.images(refits.estimate)}
+        """θ̃ over all of ℝᵖ."""
+        return self._refit(self.mean_response + data["score"])._asdict() if data else {}
 
 
 class Regression(CalmedRegression):
