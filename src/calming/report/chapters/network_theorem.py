@@ -10,6 +10,7 @@ from calming.report.blocks import Block, Inline, figure, heading, markup, paragr
 from calming.report.numbers import number, percent, span
 from calming.report.results import Results
 from calming.report.style import panel, reference, series
+from calming.theory.rates import log_slope
 
 LIMIT = 4 / 9
 ACCURATE = 0.1
@@ -189,7 +190,7 @@ def depth(results: Results) -> Iterator[Block]:
     quiet, noisy = (cells[cells.sigma == sigma] for sigma in (cells.sigma.min(), cells.sigma.max()))
     rows = results.where(claim="thm-4.4", scenario="network-deep")
     fisher, rates = rows[rows.part == "fisher"], rows[rows.verdict == "measured"]
-    decay = min(np.polyfit(*np.log([own.n, own.tau3]), 1)[0] for _, own in quiet.groupby("depth"))
+    decay = min(log_slope(own.n, own.tau3).value for _, own in quiet.groupby("depth"))
     yield heading("Two and three layers", 3)
     yield paragraph(
         """With the oracle anchor, the Fisher expansion holds in #holds of the #inside cells that
