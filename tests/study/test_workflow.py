@@ -185,6 +185,22 @@ def test_a_study_that_cannot_run_is_refused_before_it_starts(fresh, config, opti
     assert not (fresh / "results").exists()
 
 
+@pytest.mark.parametrize(
+    ("folder", "target", "message"),
+    [
+        ("results/figures", "all", "would replace results/figures"),
+        ("figures", "publish", "would delete the images in figures/"),
+    ],
+)
+def test_figures_of_the_users_own_are_not_deleted(fresh, folder, target, message):
+    (fresh / folder).mkdir(parents=True)
+    (fresh / folder / "mine.png").write_text("mine")
+    if target == "publish":
+        (fresh / "my study.yaml").write_text("{}")
+    assert message in run(fresh, target=target, succeeds=False)
+    assert (fresh / folder / "mine.png").read_text() == "mine"
+
+
 def test_the_gpu_profile_gives_the_card_to_fit_jobs_alone(fresh):
     output = run(fresh, options=["--profile", str(ROOT / "workflow/profiles/gpu"), "-np"])
     scripts = {

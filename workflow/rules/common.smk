@@ -46,6 +46,7 @@ onstart:
     global LOCK
     with refusing():
         LOCK = guards.lock_folder()
+        guards.check_results()
         if PLAN.device == "gpu" and workflow.local_exec:
             guards.check_gpu()
         guards.remove_abandoned()
@@ -125,4 +126,6 @@ def benchmarks():
 def published_figures(wildcards):
     if config:
         raise WorkflowError("publish takes the default study: give it no config.")
+    with refusing():
+        guards.check_published(Path("figures"))
     return rules.render.output.figures

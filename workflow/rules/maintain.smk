@@ -9,7 +9,7 @@ rule publish:
         CONDA_ENVIRONMENT
     shell:
         "(mkdir -p figures && rm -f figures/*.png && "
-        "cp {input.figures}/*.png {input.table} figures) 2> {log}"
+        "cp {input.table} {input.figures}/*.png figures) 2> {log}"
 
 
 # Each has the machine to itself, as it measures time.

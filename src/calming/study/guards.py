@@ -1,4 +1,4 @@
-"""What is checked before the first job: memory, a GPU, and that no other run is live."""
+"""What is checked before the first job: memory, a GPU, and that the folder is free."""
 
 import os
 import subprocess
@@ -11,11 +11,12 @@ import psutil
 from filelock import BaseFileLock, FileLock, Timeout
 
 from calming.study.errors import StudyError
-from calming.study.layout import RESULTS, SCRATCH
+from calming.study.layout import LAST_PLAN, RESULTS, SCRATCH, STORE
 from calming.study.plan import Plan
 
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ABANDONED_SECONDS = 3600
+_REPLACED = ("claims.csv", "document", "figures", "notebooks", "report.html", "report.pdf")
 
 
 def machine_mb() -> int:
@@ -57,6 +58,23 @@ def lock_folder() -> BaseFileLock:
             f"another run is live in {Path.cwd()}. Wait for it, stop it, or use another folder."
         ) from None
     return lock
+
+
+def check_results() -> None:
+    """Refuse a first run that would replace something in a results/ folder of the user's own."""
+    if LAST_PLAN.exists() or STORE.exists():
+        return
+    if taken := [str(RESULTS / name) for name in _REPLACED if (RESULTS / name).exists()]:
+        raise StudyError(
+            f"the run would replace {', '.join(taken)}, which no earlier run wrote. "
+            "Move that away, or use another folder."
+        )
+
+
+def check_published(folder: Path) -> None:
+    """Refuse to replace images that were not published, as those have claims.csv beside them."""
+    if any(folder.glob("*.png")) and not (folder / "claims.csv").exists():
+        raise StudyError(f"publish would delete the images in {folder}/. Move them away first.")
 
 
 def remove_abandoned() -> None:
