@@ -50,6 +50,14 @@ def test_an_edit_reruns_just_the_stages_that_use_it(entry, package, file, line, 
     assert changed(before, plan(entry, package)) == stages
 
 
+def test_an_edit_to_the_plot_of_a_fit_refits_nothing(package):
+    config = checked({"only": "coverage-logistic"})
+    before = make_plan(config, package=package)
+    with (package / "inference" / "plotting.py").open("a") as source:
+        source.write("EDIT = 1\n")
+    assert make_plan(config, package=package).tasks == before.tasks
+
+
 def test_a_claims_edit_evaluates_only_the_scenarios_that_check_it(entry, package):
     from calming.claims.registry import claim_modules
 

@@ -16,6 +16,8 @@ from calming.study.sources import Sources, digest, file_digest, folder_digest
 
 _CHUNK_BYTES = 250 * 10**6
 """The most that one cell of a chunk should take in memory."""
+_PLOTS = "calming.inference.plotting"
+"""`Fit.plot` imports it, and no experiment or claim calls that."""
 
 
 def _experiments(scenario: Scenario, key: str, sources: Sources) -> list[Experiment]:
@@ -61,9 +63,11 @@ def make_task(scenario: Scenario, config: Config, device: Device, sources: Sourc
 
     stage = ["calming.study.chunks", scenario.experiment_class.__module__]
     claims = ["calming.study.evaluate", *(check.function.__module__ for check in checks)]
-    data = digest(scenario.draws, files, versions(), sources.digest(stage, ("calming.solvers",)))
-    fits = digest(data, sources.digest(stage), device if scenario.replicates else "cpu")
-    evidence = digest(fits, len(scenario.tiles), scenario.claims, sources.digest(claims))
+    drawing = sources.digest(stage, (_PLOTS, "calming.solvers"))
+    fitting, checking = (sources.digest(roots, (_PLOTS,)) for roots in (stage, claims))
+    data = digest(scenario.draws, files, versions(), drawing)
+    fits = digest(data, fitting, device if scenario.replicates else "cpu")
+    evidence = digest(fits, len(scenario.tiles), scenario.claims, checking)
     each = [experiment.replicate_bytes() for experiment in experiments]
     return Task(
         scenario=scenario,
