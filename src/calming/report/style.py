@@ -3,13 +3,14 @@
 The palette is Okabe and Ito's, and series differ by marker as well. Labels are plain Unicode.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from PIL import Image, ImageChops
@@ -129,8 +130,10 @@ def picture(axes: Axes) -> Image.Image:
             bbox_to_anchor=(0.45, -0.34 * DPI / (top - bottom)),
             ncols=max(1, int(letters // (max(map(len, labels)) + 5))),
         )
-    canvas.draw()
-    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    renderer = _renderer(*canvas.get_width_height())
+    renderer.clear()
+    canvas.figure.draw(renderer)
+    image = Image.fromarray(np.asarray(renderer.buffer_rgba())).convert("RGB")
     outwards = np.array([-1, -1, 1, 1])
     frame = [left, image.height - top, right, image.height - bottom]
     ends = (
@@ -144,6 +147,12 @@ def picture(axes: Axes) -> Image.Image:
 def categories(axis: Axis, labels: Any) -> None:
     """Name the positions 0, 1, … of an axis."""
     axis.set_ticks(range(len(labels)), [str(label) for label in labels])
+
+
+@cache
+def _renderer(width: int, height: int) -> RendererAgg:
+    """Shared, because a drawn panel keeps its renderer's pixels alive."""
+    return RendererAgg(width, height, DPI)
 
 
 def _round_numbers() -> MaxNLocator:
