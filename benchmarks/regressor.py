@@ -32,7 +32,7 @@ PAGE = DOCS / "networks.md"
 GRID = {"hidden_layer_sizes": [(64,), (64, 32)], "alpha": [0.01, 0.1, 1, 10]}
 LONG = 5000
 """On longer tables the peer is tuned in the first fold only, and λ* is not varied."""
-REPLICATES = 60
+REPLICATES = 50
 LENGTHS = (10_000, 40_000, 160_000)
 
 

@@ -83,6 +83,15 @@ def test_a_noisy_linear_table_is_not_overfitted():
     assert ours > ridge - 0.02
 
 
+def test_narrow_networks_join_the_average_only_where_the_mean_is_simple():
+    X, _ = draw(300)
+    rough = np.sin(2 * X["strong"]) * np.cos(2 * X["curved"])
+    tables = load_diabetes(return_X_y=True), (X, rough)
+    fits = [NetworkRegressor(n_starts=2).fit(*table) for table in tables]
+    assert [len(fit._ensemble.members) for fit in fits] == [3, 2]
+    assert fits[0].hidden_layer_sizes_ == (16, 8)
+
+
 def test_skewed_inputs_with_a_linear_effect_are_not_bent():
     rng = np.random.default_rng(0)
     X = rng.lognormal(size=(400, 3))

@@ -14,7 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from calming.inference.network_ensemble import Ensemble, Member, Training, fit_members, prepare
+from calming.inference.network_ensemble import (
+    Ensemble,
+    Member,
+    Training,
+    fit_members,
+    narrow_members,
+    prepare,
+)
 from calming.inference.network_pruning import prune_inputs, prune_neurons
 from calming.inference.network_rows import Model
 from calming.inference.network_scores import DIRECTIONS, bonferroni, drop_input, lack_of_fit
@@ -58,7 +65,8 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     hidden_layer_sizes : int, sequence of int or "auto"
-        The width of each hidden layer. "auto" is up to 16 neurons, fewer for many inputs, then 8.
+        The width of each hidden layer. "auto" is up to 16 neurons, fewer for many inputs, then 8;
+        networks of 4 neurons join the average if they have more evidence.
     structural_weight : float
         λ*, for a response of unit variance. The paper has 1. The default, ∞, holds the features
         to the structural equation, which is penalised least squares and predicts best.
@@ -113,7 +121,11 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         model = self._model(self.hidden_layer_sizes, X.shape[1])
         rng = self._generator()
-        return self._adopt(self._train(prepare(X, y.astype(np.float64), rng), model, rng))
+        training = prepare(X, y.astype(np.float64), rng)
+        members = self._train(training, model, rng)
+        if isinstance(self.hidden_layer_sizes, str):
+            members += narrow_members(training, members, self.max_iter, rng)
+        return self._adopt(Ensemble(training, members))
 
     def predict(self, X: Any) -> np.ndarray:
         """The estimated mean of the response."""
@@ -156,7 +168,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         training, rows = self._ensemble.training, []
         for model in [self._model(sizes, self.n_features_in_) for sizes in candidates]:
-            fit = self._train(training, model, self._generator())
+            fit = Ensemble(training, self._train(training, model, self._generator()))
             network = model.network
             rows.append(
                 (
@@ -207,10 +219,9 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _train(self, training: Training, model: Model, rng: np.random.Generator) -> Ensemble:
+    def _train(self, training: Training, model: Model, rng: np.random.Generator) -> list[Member]:
         with self._bar(total=self.n_starts * self.max_iter, unit="step") as bar:
-            members = fit_members(training, model, self.n_starts, self.max_iter, rng, bar.update)
-        return Ensemble(training, members)
+            return fit_members(training, model, self.n_starts, self.max_iter, rng, bar.update)
 
     def _bar(self, **options: Any) -> tqdm:
         name = type(self).__name__
