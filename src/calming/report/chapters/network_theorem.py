@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from calming.report.blocks import Block, Inline, figure, heading, markup, paragraph, table
