@@ -83,6 +83,9 @@ def band(optimum: Optimum, data: Any, level: float, kind: str, sigma: Any) -> pd
         # On the scale of the canonical link, whose derivative is 1 / variance, it stays in range.
         reach = np.where(stderr == 0, 0.0, stderr / np.asarray(family.variance(mean)))
         ends = np.asarray(family.inverse_link(np.asarray(family.link(mean)) + cut * reach))
+        # The link is infinite for a mean at the very end of its range.
+        plain = np.clip(mean + cut * stderr, 0, 1 if family is BERNOULLI else None)
+        ends = np.where(np.asarray(family.variance(mean)) == 0, plain, ends)
     elif family is GAUSSIAN:
         noise = optimum.noise * _new_sigma(optimum, data, sigma, len(mean))
         ends = mean + cut * np.hypot(stderr, noise)

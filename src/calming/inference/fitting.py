@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from calming.inference.families import BERNOULLI, GAUSSIAN
-from calming.inference.likelihood import linearise
+from calming.inference.likelihood import linearise, pinned
 from calming.inference.notes import listing, warn
 from calming.inference.observations import Columns
 from calming.inference.optimum import NO_FREEDOM, Optimum
@@ -16,7 +16,8 @@ from calming.inference.result import Fit
 from calming.inference.specification import Specification, specify
 from calming.models import smoothers
 from calming.precision import float64
-from calming.solvers.least_squares import Point, least_squares
+from calming.solvers.compressed import Point
+from calming.solvers.least_squares import least_squares
 from calming.solvers.solution import Status
 
 
@@ -78,7 +79,11 @@ def fit(
         outcome = least_squares(specification.problem, _starting_point(specification, columns))
 
     optimum = Optimum(specification, outcome)
-    message = "The fit converged." if optimum.converged else _why_failed(optimum)
+    if not optimum.converged and family != GAUSSIAN.name:
+        optimum = _at_the_edge(optimum)
+    message = "The fit converged."
+    if not optimum.converged:
+        message = _why_failed(optimum) + _advice_to_centre(specification)
     notes = (*([] if optimum.converged else [message]), *_cautions(optimum, columns))
     warn(notes)
     return Fit(optimum, message, notes)
@@ -109,9 +114,59 @@ def _starting_point(specification: Specification, columns: Columns) -> Point:
     raise ValueError(f"At the start the likelihood or the penalty is not finite. {remedy}")
 
 
+def _at_the_edge(failed: Optimum) -> Optimum:
+    """Fit again within the bounds that the range of the mean sets, if the fit stopped at one.
+
+    A background rate cannot fall below 0, and stops there if the controls show no response.
+    """
+    specification, likelihood, theta = failed.specification, failed.likelihood, failed.theta.copy()
+    lower, upper = specification.lower.copy(), specification.upper.copy()
+    limit = failed.outcome.point.loss + 1
+    for j, value in enumerate(failed.theta):
+        for edge in (0.0, float(f"{value:.2g}")):
+            trial = np.where(np.arange(len(theta)) == j, edge, theta)
+            if not (lower[j] <= edge <= upper[j] and specification.problem.at(trial).loss < limit):
+                continue
+            jacobian, mean = jax.device_get(linearise(trial, likelihood))
+            moving = np.asarray(pinned(likelihood.family, trial, jacobian, mean))
+            if (rows := moving[:, j] & (moving.sum(axis=1) == 1)).any():
+                inwards = (jacobian[:, j] * (1 - 2 * mean))[rows][0]
+                (lower if inwards > 0 else upper)[j] = theta[j] = edge
+                break
+    if (lower == specification.lower).all() and (upper == specification.upper).all():
+        return failed
+    specification = replace(specification, lower=lower, upper=upper)
+    outcome = least_squares(specification.problem, specification.problem.at(theta))
+    return Optimum(specification, outcome) if outcome.status == Status.CONVERGED else failed
+
+
+def _advice_to_centre(specification: Specification) -> str:
+    """A sentence on the columns that lie far from 0 for their spread, if there are any."""
+    far = [
+        name
+        for name, values in specification.likelihood.data.items()
+        if values.size and 0 < 10 * np.ptp(values) < np.abs(values).min()
+    ]
+    if not far:
+        return ""
+    origin = np.median(specification.likelihood.data[far[0]])
+    return (
+        f" Values far from 0, as in {listing(far)}, can cause this through rounding or overflow:"
+        f" try {far[0]} {'-' if origin > 0 else '+'} {abs(origin):.12g} in place of {far[0]}."
+    )
+
+
 def _why_failed(optimum: Optimum) -> str:
     specification, outcome = optimum.specification, optimum.outcome
     names = listing(specification.named(outcome.undetermined))
+    if outcome.beyond is not None:
+        values = listing(map("{} = {:.6g}".format, specification.names, outcome.beyond), 20)
+        return (
+            "No finite maximum likelihood estimate was found with the signs of this start. There is"
+            f" one with other signs, at {values}, but the data do not clearly prefer it. Start"
+            " there if those signs make sense. Otherwise confint() gives the limits on the start's"
+            " side."
+        )
     if outcome.status == Status.NO_FINITE_MAXIMISER:
         cause = "No finite maximum likelihood estimate was found from this start"
         if specification.likelihood.family is BERNOULLI:
@@ -121,6 +176,12 @@ def _why_failed(optimum: Optimum) -> str:
             " There are no standard errors or Wald intervals, but confint() gives what limits the"
             " data set. A penalty, tighter bounds or a simpler model would give an estimate."
         )
+    family = specification.likelihood.family
+    if not names and np.min(family.variance(optimum.linearised[1])) < 1e-8:
+        return (
+            "The fit failed: it stopped where the mean of some rows reaches the end of its range."
+            " Use a link that keeps it inside, or make that mean a parameter of its own."
+        )
     if names:
         return (
             f"The fit failed: it stopped where small changes of {names} have no effect, or none of"
@@ -128,8 +189,7 @@ def _why_failed(optimum: Optimum) -> str:
         )
     return (
         f"The fit failed: it stopped about {outcome.error:.2g} standard errors short of a maximum."
-        " Try another start, centre any predictor that is far from 0, and check that the model is"
-        " smooth and defined near the answer."
+        " Try another start, and check that the model is smooth and defined near the answer."
     )
 
 
@@ -145,9 +205,21 @@ def _cautions(optimum: Optimum, columns: Columns) -> Iterator[str]:
         yield (
             f"The model has rank {outcome.rank} of {len(specification.names)}: {listing(names)}"
             f" {verb} identified. Other values fit equally well, and there is no finite standard"
-            " error."
+            f" error.{_advice_to_centre(specification)}"
         )
     if specification.problem.bounded and (names := specification.named(optimum.on_bound)):
         yield f"The fit ends on a bound of {listing(names)}, so standard errors are only a guide."
+    if not specification.known_noise and optimum.noise < 1e-14 * specification.problem.size:
+        # Without noise, a parameter that has any effect is known to many digits.
+        size = np.maximum(np.abs(optimum.theta), np.abs(specification.start))
+        vague = optimum.stderr() > 0.01 * np.where(specification.start, size, size + 1)
+        if names := specification.named(vague & ~outcome.undetermined):
+            yield f"The fit is exact whatever the value of {listing(names)}, so ignore that value."
+    if optimum.overdispersed:
+        yield (
+            f"The residuals vary {optimum.expansion.scatter / optimum.df:.3g} times as much as the"
+            " stated variance allows, so standard errors and intervals are too narrow. Check the"
+            " model, or use the sandwich method."
+        )
     if optimum.noise_df <= NO_FREEDOM:
         yield "No degrees of freedom are left to estimate σ, so there are no standard errors."

@@ -101,7 +101,7 @@ def _penalty_root(penalty: Term, theta: Any) -> Any:
 
 
 class Expansion(NamedTuple):
-    """A likelihood near θ. `triangle` is the factor T of `solvers.least_squares`.
+    """A likelihood near θ. `triangle` is the factor T of `solvers.compressed`.
 
     `scatter` is the sum of squares that estimates σ². `data_root` is a root of F, without the
     penalty, and `score_root` one of the variance of the score plus the penalty's Hessian.
@@ -125,11 +125,24 @@ def pearson_scale(likelihood: Likelihood, y: Any, mean: Any) -> Any:
     return likelihood.weigh(jnp.where(certain, 0.0, jax.lax.rsqrt(variance)))
 
 
+def pinned(family: Family, theta: Any, jacobian: Any, mean: Any) -> Any:
+    """By row and parameter, where a mean at the very end of its range would move with θ.
+
+    A mean that has only been rounded to that end, as a logistic's is far out, would not.
+    """
+    moves = abs(jacobian) * abs(theta).clip(1) > 1e-6
+    return (family.variance(mean) == 0)[:, None] & moves
+
+
 @jax.jit
 def expand(theta: Any, y: Any, likelihood: Likelihood) -> Expansion:
     jacobian, mean = linearise(theta, likelihood)
     family, weigh, penalty = likelihood.family, likelihood.weigh, likelihood.penalty
     raw = jnp.vstack([mean - y, jacobian.T]) * pearson_scale(likelihood, y, mean)
+    if family is not GAUSSIAN:
+        # A pinned row has a score of ±1 for its mean. Its information is infinite, and 1 stands in.
+        at_end = pinned(family, theta, jacobian, mean).any(axis=1)
+        raw = jnp.where(at_end, weigh(jnp.vstack([1 - 2 * mean, jacobian.T])), raw)
     columns = likelihood.smooth(raw)
     residuals, slopes = columns[0], columns[1:]
     deviance = weigh(weigh(family.deviance(y, mean))).sum()

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from scipy import linalg, special
 
+from calming.inference.families import BERNOULLI
 from calming.inference.likelihood import (
     Expansion,
     Likelihood,
@@ -17,7 +18,8 @@ from calming.inference.likelihood import (
 )
 from calming.inference.specification import Specification
 from calming.precision import float64
-from calming.solvers.least_squares import Outcome, column_lengths
+from calming.solvers.compressed import column_lengths
+from calming.solvers.least_squares import Outcome
 from calming.solvers.solution import Status
 
 NO_FREEDOM = 1e-6
@@ -142,6 +144,16 @@ class Optimum:
         rounding = 1e-16 * self.specification.problem.size
         return float(max(self.expansion.scatter, rounding**2) / self.df) ** 0.5
 
+    @property
+    def overdispersed(self) -> bool:
+        """Whether the deviance is over 1.5 times what a known variance allows, beyond doubt."""
+        if not (self.converged and self.specification.known_noise) or self.df <= NO_FREEDOM:
+            return False
+        # A Bernoulli deviance says nothing of the variance, and a penalised one includes bias.
+        if self.likelihood.family is BERNOULLI or self.likelihood.penalty is not None:
+            return False
+        return bool(self.expansion.scatter > max(1.5 * self.df, special.chdtri(self.df, 1e-4)))
+
     @cached_property
     @float64
     def linearised(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -181,7 +193,8 @@ class Optimum:
         covariance = np.full((len(self.theta),) * 2, np.nan)
         if self.converged:
             root, lost = self.covariance_root(sandwich), self.outcome.undetermined
-            covariance[np.ix_(self.free, self.free)] = root @ root.T
+            with np.errstate(over="ignore"):
+                covariance[np.ix_(self.free, self.free)] = root @ root.T
             covariance[lost] = covariance[:, lost] = np.nan
             covariance[lost, lost] = np.inf
         return covariance

@@ -12,7 +12,8 @@ from scipy.linalg import lapack
 
 from calming.inference.notes import listing
 from calming.inference.optimum import Optimum, quantile
-from calming.solvers.least_squares import Point, descend
+from calming.solvers.compressed import Point
+from calming.solvers.descent import descend
 from calming.solvers.solution import Status
 
 _GROWTH = 8.0
@@ -71,10 +72,10 @@ class Profile:
                 point, value, theta, self._root(point.loss), math.nan, 0 * theta, math.inf
             )
         moves[inside], rest = solved[:k], solved[k:]
-        (left, cross), (_, own) = rest.T.dot(rest).tolist()
+        left, cross = rest[:, 0].dot(rest).tolist()
         loss = point.loss if settled else left
         root = self._root(loss)
-        slope = cross / root / self.unit**2 if root else math.sqrt(own) / self.unit
+        slope = cross / root / self.unit**2 if root else math.hypot(*rest[:, 1]) / self.unit
         after = theta if settled else theta - moves[:, 0]
         gain = (point.loss - loss) / self.unit**2
         return _Station(point, value, after, root, slope, -moves[:, 1], gain)

@@ -12,7 +12,7 @@ from calming.inference.formula import Formula, parse
 from calming.inference.likelihood import Compressor, Likelihood
 from calming.inference.mean import Mean, Shapes, inspect, labels, plain_function
 from calming.inference.observations import Columns, is_column
-from calming.solvers.least_squares import Problem
+from calming.solvers.compressed import Problem
 
 
 @dataclass(frozen=True, eq=False)

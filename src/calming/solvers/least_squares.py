@@ -1,101 +1,25 @@
-"""One robust least-squares fit, on MINPACK and SciPy's reflective trust region.
-
-The optimisers see a problem of p + 1 residuals, however many observations there are: the
-triangular factor T of [residuals, Jacobian], for which loss(θ + δ) ≈ ‖T[:, 0] + T[:, 1:] δ‖².
-They move a displacement from the start, scaled by the Jacobian, so neither the units nor the
-origin of a parameter matter. Their own reports of success are ignored: `_examine` decides.
-"""
+"""One robust least-squares fit: descend, judge the result, and try again if it is bad."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
+from calming.solvers.compressed import RANK_TOLERANCE, Point, Problem, Tangent, column_lengths
+from calming.solvers.descent import descend, descend_in_logarithms, reflective
 from calming.solvers.solution import Status
-
-RANK_TOLERANCE = 1e-12
-"""A singular value of the Jacobian with unit columns counts as zero below this."""
 
 _ACCEPTED_ERROR = 1e-4
 _POLISHED_ERROR = 3e-8
 _RESTARTS = 16
 
 
-class Point(NamedTuple):
-    """θ, the factor T there and the loss, which is infinite where the model is undefined."""
-
-    theta: np.ndarray
-    triangle: np.ndarray
-    loss: float
-
-    @property
-    def jacobian(self) -> np.ndarray:
-        return self.triangle[:, 1:]
-
-
-@dataclass(frozen=True)
-class Problem:
-    """`compress` maps θ to T. `size` is the norm of the data, which sets the rounding error."""
-
-    compress: Callable[[np.ndarray], np.ndarray]
-    observations: int
-    size: float
-    lower: np.ndarray
-    upper: np.ndarray
-
-    def at(self, theta: np.ndarray) -> Point:
-        triangle = self.compress(theta)
-        defined = np.vdot(triangle, triangle) < 1e300
-        return Point(theta, triangle, triangle.item(0) ** 2 if defined else np.inf)
-
-    @cached_property
-    def bounded(self) -> bool:
-        return any(map(math.isfinite, [*self.lower.tolist(), *self.upper.tolist()]))
-
-    def clip(self, theta: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(theta, self.lower), self.upper) if self.bounded else theta
-
-    def movable(self, point: Point) -> np.ndarray:
-        """False for a parameter that the gradient presses against its bound."""
-        slope = point.triangle[0, 0] * point.triangle[0, 1:]
-        return np.where(slope > 0, point.theta > self.lower, point.theta < self.upper)
-
-    def rounding(self, point: Point) -> float:
-        """How far rounding the data and θ can move the vector of residuals."""
-        return 2e-15 * (self.size + float(np.hypot.reduce(point.jacobian).dot(abs(point.theta))))
-
-
-def column_lengths(matrix: np.ndarray, empty: float = 1.0) -> np.ndarray:
-    """The norm of each column, without underflow, and `empty` for a column of zeros."""
-    lengths = np.hypot.reduce(matrix, axis=-2)
-    return np.where(lengths > 1e-290, lengths, empty)
-
-
-class Tangent:
-    """The singular value decomposition of a Jacobian with unit columns."""
-
-    def __init__(self, jacobian: np.ndarray) -> None:
-        self.lengths = column_lengths(jacobian)
-        left, self.singular, self.right = np.linalg.svd(jacobian / self.lengths, False)
-        self.rank = rank = int(np.count_nonzero(self.singular > RANK_TOLERANCE))
-        self.basis = left[:, :rank]
-        # Jacobian · whitener = basis.
-        self.whitener = self.right[:rank].T / self.singular[:rank] / self.lengths[:, None]
-
-    def involved(self, rank: int, share: float) -> np.ndarray:
-        """Which parameters have more than this share in the directions beyond the first `rank`."""
-        return np.hypot.reduce(self.right[rank:]) > share
-
-
 class Outcome(NamedTuple):
     """How a fit ended. `error` is the Gauss-Newton step in standard errors.
 
     `undetermined` marks the parameters in a direction along which the fit does not change.
+    After a failure, `beyond` is a better minimum on another branch of the model, if one was met.
     """
 
     point: Point
@@ -103,117 +27,11 @@ class Outcome(NamedTuple):
     error: float
     tangent: Tangent
     undetermined: np.ndarray
+    beyond: np.ndarray | None = None
 
     @property
     def rank(self) -> int:
         return self.tangent.rank
-
-
-class _Enough(Exception):
-    """Stops an optimiser from within its callback."""
-
-
-class _Displaced:
-    """The problem at start + embedding · shift, which keeps the best point that it has met."""
-
-    def __init__(self, problem: Problem, start: Point, embedding: np.ndarray, budget: int) -> None:
-        self.problem, self.origin, self.embedding = problem, start.theta, embedding
-        self.best, self.last, self.budget = start, start, budget
-        self.zero = np.zeros(embedding.shape[1])
-        self.key = self.zero.tobytes()
-
-    def _visit(self, shift: np.ndarray) -> Point:
-        if (key := shift.tobytes()) != self.key:
-            if self.budget == 0:
-                raise _Enough
-            self.budget -= 1
-            self.key, self.last = key, self.problem.at(self.origin + self.embedding.dot(shift))
-            before, after = self.best, self.last
-            if after.loss < before.loss:
-                self.best = after
-                # Followed any further, a fit that runs off would end up fitting rounding errors.
-                idle = after.loss > (1 - 1e-7) * before.loss
-                if idle and (abs(after.theta) > 1.3 * abs(before.theta)).any():
-                    raise _Enough
-        return self.last
-
-    def residuals(self, shift: np.ndarray) -> np.ndarray:
-        point = self._visit(shift)
-        if point.loss == np.inf:
-            return np.full(len(point.triangle), 1e3 * self.best.loss**0.5)
-        return point.triangle[:, 0]
-
-    def jacobian(self, shift: np.ndarray) -> np.ndarray:
-        return self._visit(shift).jacobian.dot(self.embedding)
-
-
-def _marquardt(problem: Problem, start: Point, free: np.ndarray, aim: float, budget: int) -> Point:
-    if not free.any() or start.loss == 0:
-        return start
-    moved = _Displaced(problem, start, np.eye(len(free))[:, free], budget)
-    # The first step may change the residuals by their own length. MINPACK warns if it meets its
-    # own limit on evaluations, or a tolerance below rounding, so it is given neither.
-    with suppress(_Enough):
-        optimize.leastsq(
-            moved.residuals,
-            moved.zero,
-            Dfun=moved.jacobian,
-            ftol=aim,
-            xtol=1e-15,
-            gtol=1e-15,
-            maxfev=10**6,
-            factor=start.loss**0.5,
-        )
-    return moved.best
-
-
-def _reflective(problem: Problem, start: Point, free: np.ndarray, aim: float, budget: int) -> Point:
-    if not free.any() or start.loss == 0:
-        return start
-    # A parameter with next to no effect here would otherwise leap by orders of magnitude.
-    root = start.loss**0.5
-    by_effect = root / column_lengths(start.jacobian, 1e-290)
-    unit = np.minimum(by_effect, np.where(start.theta, np.abs(start.theta), 1.0))
-    moved = _Displaced(problem, start, np.diag(unit)[:, free], -1)
-    box = [((end - start.theta) / unit)[free] for end in (problem.lower, problem.upper)]
-    with suppress(_Enough):
-        optimize.least_squares(
-            lambda shift: moved.residuals(shift) / root,
-            moved.zero,
-            lambda shift: moved.jacobian(shift) / root,
-            bounds=box,
-            ftol=aim,
-            xtol=1e-15,
-            gtol=None,
-            max_nfev=budget,
-        )
-    # The iterates stay strictly inside the box: put those that are all but on a face onto it.
-    theta, reach = moved.best.theta, 1e-5 * moved.best.loss**0.5
-    face = np.where(theta - problem.lower < problem.upper - theta, problem.lower, problem.upper)
-    near = free & (np.abs(face - theta) * column_lengths(moved.best.jacobian) < reach)
-    snapped = problem.at(problem.clip(np.where(near, face, theta)))
-    if snapped.loss > moved.best.loss * (1 + 1e-8):
-        return problem.at(problem.clip(theta))
-    return snapped
-
-
-def _offset(point: Point, free: np.ndarray) -> float:
-    """The length of the residuals' projection on the tangent space of the `free` parameters."""
-    return float(np.linalg.norm(point.triangle[:, 0] @ Tangent(point.jacobian[:, free]).basis))
-
-
-def descend(
-    problem: Problem, start: Point, free: np.ndarray, aim: float = 1e-14, budget: int = 200
-) -> Point:
-    """Minimise over the `free` parameters within the bounds, until the relative gain is `aim`."""
-    if not problem.bounded:
-        return _marquardt(problem, start, free, aim, budget)
-    found = _marquardt(problem, start, free & problem.movable(start), aim, budget)
-    if (problem.clip(found.theta) == found.theta).all():
-        if _offset(found, free & problem.movable(found)) <= 1e-4 * found.loss**0.5:
-            return found
-        start = found
-    return _reflective(problem, start, free, aim, budget)
 
 
 def _examine(problem: Problem, point: Point) -> Outcome:
@@ -258,6 +76,35 @@ def _other_starts(problem: Problem, start: np.ndarray) -> list[Point]:
     factors = np.vstack([factors, np.outer([1e-50, 1e50], np.ones(len(start)))])
     points = (problem.at(problem.clip(row)) for row in np.where(start, start, 1.0) * factors)
     return [point for point in points if point.loss < np.inf]
+
+
+def _along_valley(problem: Problem, outcome: Outcome) -> Outcome | None:
+    """The minimum, if going on in the logarithms of up to three parameters reaches one.
+
+    They are those whose size is least certain.
+    """
+    theta, tangent = outcome.point.theta, Tangent(outcome.point.jacobian)
+    spread = np.hypot.reduce(tangent.right.T / tangent.singular.clip(RANK_TOLERANCE), axis=1)
+    doubt = np.where(theta, spread / (tangent.lengths * np.abs(theta)), 0.0)
+    logged = np.zeros(len(theta), bool)
+    for j in np.argsort(-doubt)[: min(3, np.count_nonzero(theta))]:
+        logged[j] = True
+        found = _examine(problem, descend_in_logarithms(problem, outcome.point, logged, 100))
+        if found.status == Status.CONVERGED and found.rank == len(theta):
+            return found
+    return None
+
+
+def _mirror_images(problem: Problem, start: Point, failure: Outcome) -> Iterator[Outcome]:
+    """Start again from the far side of infinity, with the runaway parameters' signs reversed."""
+    theta, free = failure.point.theta, np.ones(len(start.theta), bool)
+    for way_out in (0.5, 0.25, 0.0):
+        size = np.abs(theta) ** way_out * np.abs(np.where(start.theta, start.theta, 1)) ** (
+            1 - way_out
+        )
+        image = np.where(failure.undetermined, -np.sign(theta) * size, theta)
+        if (point := problem.at(problem.clip(image))).loss < np.inf:
+            yield _examine(problem, descend(problem, point, free, budget=100))
 
 
 def _is_redundant(problem: Problem, outcome: Outcome, others: list[Point]) -> bool:
@@ -305,20 +152,37 @@ def least_squares(problem: Problem, start: Point) -> Outcome:
             outcome.rank == p or _is_redundant(problem, outcome, others)
         )
 
+    def gain_of(outcome: Outcome) -> float:
+        return (best.point.loss - outcome.point.loss) / max(best.point.loss, 1e-300)
+
     if succeeded(best):
         return best
+    if found := _along_valley(problem, best):
+        return found
+    # Through infinity lies another branch, such as growth for decay. It is worth leaving the
+    # start's branch only if the data reject that one, by four standard errors.
+    decisive = 16 / (16 + max(problem.observations - p, 0))
+    beyond = None
     for index, other in enumerate(others[: 1 + min(budget // 100, _RESTARTS)]):
-        near = _reflective(problem, other, free, 1e-10, budget // 2) if index == 0 else other
+        near = reflective(problem, other, free, 1e-10, budget // 2) if index == 0 else other
         outcome = _examine(problem, descend(problem, near, free, budget=100))
-        gain = (best.point.loss - outcome.point.loss) / max(best.point.loss, 1e-300)
-        # Through infinity lies another branch, such as growth for decay. It is worth leaving the
-        # start's branch only if the data reject that one, by four standard errors.
+        gain = gain_of(outcome)
         crossed = (best.point.theta / start.theta > 100) & (outcome.point.theta / start.theta < 0)
-        if crossed.any() and gain < 16 / (16 + max(problem.observations - p, 0)):
+        if crossed.any() and gain < decisive:
+            beyond = outcome.point.theta if gain > 0 and succeeded(outcome) else beyond
             continue
         if gain > -1e-9 and succeeded(outcome):
             return outcome
         if gain > 1e-4 / problem.observations:
             best = outcome
-    last = _examine(problem, descend(problem, best.point, free, budget=budget))
-    return last if succeeded(last) else _failure(problem, last, others)
+    best = _examine(problem, descend(problem, best.point, free, budget=budget))
+    if succeeded(best):
+        return best
+    if found := _along_valley(problem, best):
+        return found
+    best = _failure(problem, best, others)
+    if best.status == Status.NO_FINITE_MAXIMISER:
+        for outcome in _mirror_images(problem, start, best):
+            if (gain := gain_of(outcome)) > 0 and succeeded(outcome):
+                return outcome if gain >= decisive else best._replace(beyond=outcome.point.theta)
+    return best._replace(beyond=beyond)
