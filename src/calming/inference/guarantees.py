@@ -8,7 +8,7 @@ from jax.tree_util import Partial
 from calming.inference.bands import mean_at
 from calming.inference.families import GAUSSIAN
 from calming.inference.optimum import Optimum
-from calming.inference.resampling import Held
+from calming.inference.resampling import Rebased
 from calming.models import smoothers
 from calming.models.glm import CUMULANTS
 from calming.models.regression import Calmed
@@ -47,15 +47,17 @@ def _judged(
     return Guarantee(bend**-2 if bend > 1e-12 else np.inf, tau3, met, sentence)
 
 
-def _whitened(held: Held, part: Any) -> Any:
+def _whitened(held: Rebased, part: Any) -> Any:
     return held.likelihood.whitened_mean(held.whole(part))
 
 
 def _regression(optimum: Optimum, x: float) -> Guarantee:
     jacobian, _, scale = optimum.linearised
-    free, centre = optimum.free, optimum.theta[optimum.free]
-    held = Held(optimum.likelihood, optimum.theta, np.flatnonzero(free))
-    tangent = smoothers.tangent(jacobian[:, free] * scale[:, None])
+    # The constants are the same in any linear coordinates, and these are well conditioned.
+    basis = np.eye(len(optimum.theta))[:, optimum.free] @ optimum.spread.whitener
+    centre = np.zeros(basis.shape[1])
+    held = Rebased(optimum.likelihood, optimum.theta, basis, centre)
+    tangent = smoothers.tangent(jacobian @ basis * scale[:, None])
     model = Calmed(Partial(_whitened, held), tangent, gain=1 / optimum.noise)
     radius = 2 * simple_radius(np.ones(len(centre)), x)
     here, around = curvature(model, centre, 0.0), curvature(model, centre, 1.5 * radius)

@@ -10,6 +10,7 @@ import numpy as np
 from calming.inference.likelihood import Likelihood, log_likelihood
 from calming.inference.optimum import Optimum, tail_of
 from calming.precision import float64
+from calming.solvers.compressed import Tangent, column_lengths
 from calming.solvers.refit import Refitter
 from calming.solvers.solution import Refits, Status
 
@@ -27,7 +28,19 @@ class Held(NamedTuple):
         return jnp.asarray(self.theta).at[self.free].set(part)
 
 
-def _held_log_likelihood(part: Any, y: Any, held: Held) -> Any:
+class Rebased(NamedTuple):
+    """A likelihood in the coordinates z of θ = `theta` + `basis` (z − `centre`)."""
+
+    likelihood: Likelihood
+    theta: Any
+    basis: Any
+    centre: Any
+
+    def whole(self, part: Any) -> Any:
+        return self.theta + (part - self.centre) @ self.basis.T
+
+
+def _held_log_likelihood(part: Any, y: Any, held: Held | Rebased) -> Any:
     return log_likelihood(held.whole(part), y, held.likelihood)
 
 
@@ -54,26 +67,41 @@ class Refitting:
         if not free.any():
             return
         root = likelihood.information_root(optimum.outcome.point.triangle)[:, free]
-        information = root.T @ root
         if times > 1:
             data_root = optimum.expansion.data_root
             data_root = root if data_root is None else data_root[:, free]
-            information += (times - 1) * data_root.T @ data_root
-        box = specification.lower[free], specification.upper[free]
+            root = np.vstack([root, (times - 1) ** 0.5 * data_root])
+        self.box = np.array([specification.lower, specification.upper])
+        box, centre, tangent = self.box[:, free], theta[free], Tangent(root)
+        self.whitener, bounded = tangent.whitener, np.isfinite(box).any()
         # A perfect fit has no noise of its own to measure accuracy by.
         self.noise = float(np.fmax(optimum.noise, 1e-8 * specification.problem.size)) or 1.0
-        self.information = information
+        shared: Any = likelihood if free.all() else Held(likelihood, theta, np.flatnonzero(free))
+        # The information squares the Jacobian's scale and condition number, which float64 may not
+        # bear. Then the refits work in standard units, which are rotated unless there are bounds.
+        whiten = tangent.singular[-1] < 1e-5 and tangent.rank == len(centre) and not bounded
+        if whiten or np.abs(np.log10(tangent.lengths)).max() > 50:
+            basis = np.zeros((len(theta), len(centre)))
+            basis[free] = tangent.whitener if whiten else np.diag(1 / tangent.lengths)
+            # The size of this centre tells the solver how much of its accuracy rounding takes.
+            root, box, centre = root @ basis[free], box * tangent.lengths, centre * tangent.lengths
+            shared = Rebased(likelihood, theta, basis, centre)
+        self.shared = shared
         self.refitter = Refitter(
-            log_likelihood if free.all() else _held_log_likelihood,
-            theta[free],
-            information,
-            likelihood if free.all() else Held(likelihood, theta, np.flatnonzero(free)),
+            log_likelihood if shared is likelihood else _held_log_likelihood,
+            centre,
+            root.T @ root,
+            shared,
             noise=self.noise,
-            bounds=box if np.isfinite(box).any() else None,
+            bounds=(box[0], box[1]) if bounded else None,
         )
 
     @float64
     def __call__(self, responses: Any) -> Refits:
+        if self.free.any() and isinstance(self.shared, Rebased):
+            refits = self.refitter(responses)
+            with np.errstate(all="ignore"):
+                return refits._replace(estimate=self.shared.whole(refits.estimate).clip(*self.box))
         if self.free.all():
             return self.refitter(responses)
         estimate = np.tile(self.theta, (len(responses), 1))
@@ -92,13 +120,11 @@ class Refitting:
         A lifetime that grows without limit returns negative. It shows in an estimate that is over
         a standard error to one side of the centre, with its Fisher expansion well to the other.
         """
-        lengths = np.sqrt(self.information.diagonal())
-        inverse = np.linalg.pinv(self.information / lengths / lengths[:, None])
-        stderr = self.noise * np.sqrt(inverse.diagonal())
+        stderr = self.noise * column_lengths(self.whitener.T)
         scores = np.asarray(_scores(self.theta, responses, self.likelihood))[:, self.free]
         expected, found = np.zeros((2, *refits.estimate.shape))
-        expected[:, self.free] = scores / lengths @ inverse / stderr
-        found[:, self.free] = (refits.estimate - self.theta)[:, self.free] * lengths / stderr
+        expected[:, self.free] = scores @ self.whitener @ (self.whitener.T / stderr)
+        found[:, self.free] = (refits.estimate - self.theta)[:, self.free] / stderr
         wrapped = (np.abs(expected) > 0.5) & (found * np.sign(expected) < -1)
         return refits._replace(
             estimate=np.where(wrapped, np.copysign(np.inf, expected), refits.estimate),
@@ -132,7 +158,7 @@ def _resample(optimum: Optimum, rng: np.random.Generator, shape: tuple[int, int]
     # Each replicate has its own σ, as uncertain as the estimate is. That turns the percentiles
     # of a linear model into Student's interval, where they would otherwise be too narrow.
     noise = optimum.noise * np.sqrt(optimum.df / rng.chisquare(optimum.df, (shape[0], 1)))
-    return mean + noise * rng.choice(residuals / residuals.std(), shape) / scale
+    return mean + noise * rng.choice(residuals / (residuals.std() or 1), shape) / scale
 
 
 def bootstrap(
