@@ -125,6 +125,9 @@ def test_an_estimate_on_a_bound_has_no_theorem_and_says_what_was_simulated():
     diagnosis = fit.diagnose()
     assert diagnosis.condition_met is None
     assert diagnosis.advice.startswith("The simulation takes the bound of a for the truth.")
+    assert diagnosis.advice.endswith("Wald intervals do not apply on a bound.")
+    assert not diagnosis.coverage.loc["wald", "trusted"].any()
+    assert diagnosis.observations_for_wald is None
 
 
 def test_what_cannot_be_simulated_well_is_refused():

@@ -58,7 +58,7 @@ class Diagnosis(Shown):
         return json.loads(json.dumps(found), parse_constant=lambda _: None)
 
 
-def _advice(table: pd.DataFrame, needed: int | None, n: int) -> str:
+def _advice(table: pd.DataFrame, needed: int | None, n: int, on_bound: bool) -> str:
     wald, wilks = (table.loc[method, "trusted"] for method in ("wald", "wilks"))
     if wald.all() and wilks.all():
         return f"Trust both the Wilks and the Wald intervals: your {n} observations are enough."
@@ -69,7 +69,9 @@ def _advice(table: pd.DataFrame, needed: int | None, n: int) -> str:
         "trust neither interval for": ~wald & ~wilks,
     }
     parts = [f"{lead} {listing(wald.index[rows])}" for lead, rows in groups.items() if rows.any()]
-    if wald.all():
+    if on_bound:
+        parts.append("Wald intervals do not apply on a bound")
+    elif wald.all():
         parts.append(f"your {n} observations are enough for Wald intervals")
     elif needed is None:
         parts.append("more observations at the same points would not make Wald intervals safe")
@@ -109,12 +111,21 @@ def diagnose(
         table, replicates = pd.DataFrame(columns=[*_SHARES, "trusted"]), 0
     else:
         theory, table = guarantee(optimum, level), coverage(optimum, level, replicates, seed)
-        safe = table.loc["wald", "trusted"].all()
-        if times := 1 if safe else repeats_for_wald(optimum, level, replicates, seed):
-            needed = n * times
-        advice = _advice(table, needed, n)
         if names := optimum.specification.named(optimum.on_bound):
+            table.loc["wald", "trusted"] = False
+        elif table.loc["wald", "trusted"].all():
+            needed = n
+        elif times := repeats_for_wald(optimum, level, replicates, seed):
+            needed = n * times
+        advice = _advice(table, needed, n, bool(names))
+        if names:
             advice = f"The simulation takes the bound of {listing(names)} for the truth. {advice}"
+        if optimum.overdispersed:
+            table["trusted"], needed = False, None
+            advice = (
+                "Trust neither interval: the data vary more than the stated variance, which the"
+                " simulation takes as true. Check the model, or use the sandwich method."
+            )
     if unidentified and optimum.converged:
         advice = f"The data do not identify {listing(unidentified)}. {advice}"
     return Diagnosis(level, replicates, dimension, *theory, table, unidentified, needed, advice)
