@@ -64,11 +64,11 @@ class Model(NamedTuple):
         return SumOfSquares(_discount, sample, self).residuals(theta)
 
 
-def _prediction(theta: jax.Array, x: jax.Array, network: Network) -> jax.Array:
+def _prediction(theta: jax.Array, x: Any, network: Network) -> jax.Array:
     return network.predict(theta, x[None])[0]
 
 
-def _output(slack: jax.Array, theta: jax.Array, x: jax.Array, network: Network) -> jax.Array:
+def _output(slack: jax.Array, theta: jax.Array, x: Any, network: Network) -> jax.Array:
     """m(θ, u), with the u of all layers in one vector."""
     matrices, beta = network.split(theta)
     features = x[:, None]

@@ -37,7 +37,7 @@ def _opening(
         scenarios=count(len(results.scenarios), "scenario"),
         fits=count(results.fits, "fit"),
     )
-    if study["preset"] == "smoke" or study["scenarios"] or checked < known:
+    if not results.whole or checked < known:
         note = (
             "*A partial run* (preset #preset), on #checked of the paper's #known claims. A "
             "counterexample may lie in a cell that it left out: quote only the whole default study."

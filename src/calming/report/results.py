@@ -49,6 +49,14 @@ class Results:
         """Without the scenarios that the user added."""
         return Results(result for result in self.files if result.scenario.name in self._entries)
 
+    @property
+    def whole(self) -> bool:
+        """Whether every shipped scenario ran, with at least the default study's replicates."""
+        return all(
+            name in self.scenarios and self.scenarios[name].replicates >= entry.get("replicates", 0)
+            for name, entry in self._entries.items()
+        )
+
     def sweeps_as_shipped(self, name: str) -> bool:
         """Whether a scenario ran the very cells of the default study."""
         return self.scenarios[name].sweep == self._entries[name].get("sweep", [{}])

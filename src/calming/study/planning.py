@@ -1,6 +1,7 @@
 """Make the plan of a run: check every setting, and work out what each stage depends on."""
 
 from collections.abc import Iterator, Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,15 @@ _CHUNK_BYTES = 250 * 10**6
 """The most that one cell of a chunk should take in memory."""
 _PLOTS = "calming.inference.plotting"
 """`Fit.plot` imports it, and no experiment or claim calls that."""
+
+
+def _script(name: str) -> str:
+    return file_digest(WORKFLOW / "scripts" / f"{name}.py")
+
+
+def _typesetters() -> list[str]:
+    """The versions that can change how a page looks."""
+    return [version(name) for name in ("matplotlib", "nbconvert", "typst")]
 
 
 def _experiments(scenario: Scenario, key: str, sources: Sources) -> list[Experiment]:
@@ -65,9 +75,9 @@ def make_task(scenario: Scenario, config: Config, device: Device, sources: Sourc
     claims = ["calming.study.evaluate", *(check.function.__module__ for check in checks)]
     drawing = sources.digest(stage, (_PLOTS, "calming.solvers"))
     fitting, checking = (sources.digest(roots, (_PLOTS,)) for roots in (stage, claims))
-    data = digest(scenario.draws, files, versions(), drawing)
-    fits = digest(data, fitting, device if scenario.replicates else "cpu")
-    evidence = digest(fits, len(scenario.tiles), scenario.claims, checking)
+    data = digest(scenario.draws, files, versions(), drawing, _script("generate"))
+    fits = digest(data, fitting, _script("fit"), device if scenario.replicates else "cpu")
+    evidence = digest(fits, len(scenario.tiles), scenario.claims, checking, _script("evaluate"))
     each = [experiment.replicate_bytes() for experiment in experiments]
     return Task(
         scenario=scenario,
@@ -99,15 +109,19 @@ def make_plan(config: Config, device: Device = "cpu", package: Path = PACKAGE) -
     study["scenarios"] = config["only"]
     whole = config["notebooks"] and not config["claims"] and not config["only"]
     scripts = sorted((ROOT / "notebooks").glob("*.py")) if whole else []
-    assets = folder_digest(package / "report" / "assets")
+    assets = digest(
+        folder_digest(package / "report" / "assets"), _typesetters(), _script("notebook")
+    )
     notebooks = {s.stem: _notebook_digest(s, config["preset"], sources, assets) for s in scripts}
-    table = digest([task.evidence for task in tasks.values()])
+    table = digest([task.evidence for task in tasks.values()], _script("tabulate"))
     report = digest(
         table,
         study,
         [task.scenario.model_dump() for task in tasks.values()],
         notebooks,
         folder_digest(package / "report"),
+        _typesetters(),
+        _script("render"),
         sources.digest(sources.under("calming.report")),
     )
     return Plan(
@@ -117,8 +131,8 @@ def make_plan(config: Config, device: Device = "cpu", package: Path = PACKAGE) -
 
 def cached_plan(config: Mapping[str, Any], device: Device) -> tuple[Plan, Path]:
     """The plan and its file, which is kept so that a run with nothing to do imports no JAX."""
-    folders = [folder_digest(f) for f in (PACKAGE, WORKFLOW / "config", ROOT / "notebooks")]
-    path = SCRATCH / "plans" / f"{digest(config, device, versions(), folders)}.json"
+    folders = [folder_digest(f) for f in (PACKAGE, WORKFLOW, ROOT / "notebooks")]
+    path = SCRATCH / "plans" / f"{digest(config, device, versions(), _typesetters(), folders)}.json"
     if path.exists():
         plan = Plan.read(path)
         files = [(Path(f), c) for task in plan.tasks.values() for f, c in task.files.items()]
