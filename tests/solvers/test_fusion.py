@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from calming.precision import float64
 from calming.solvers import device, elementary, fusion
@@ -40,6 +41,11 @@ def test_waves_are_within_a_few_roundings_of_the_argument(name):
     expected = getattr(np, name)(points)
     error = abs(compiled(getattr(elementary, name), points) - expected)
     assert (error <= 3 * EPS * (abs(points) + abs(expected))).all()
+
+
+def test_the_logistic_function_is_accurate_in_both_tails():
+    points = np.concatenate([spread(-20, 2.8), -spread(-20, 2.8), EDGES, -EDGES])
+    np.testing.assert_allclose(compiled(elementary.logistic, points), expit(points), rtol=4 * EPS)
 
 
 def test_powers_with_their_special_cases():

@@ -1,7 +1,7 @@
 """Elementary functions in plain arithmetic, which a CPU evaluates many at a time.
 
-XLA calls the C library for these, one number at a time, and that stalls the whole loop around
-them. Each is accurate to a few roundings of its argument or its result, whichever is more.
+XLA calls the C library for most of these, one number at a time, and that stalls the whole loop
+around them. Each is accurate to a few roundings of its argument or its result, whichever is more.
 """
 
 import math
@@ -45,6 +45,12 @@ def log(x: Any) -> Any:
 
 def log1p(x: Any) -> Any:
     return _logarithm(1 + x, x)
+
+
+def logistic(x: Any) -> Any:
+    """From exp(−|x|), which a softplus of x has computed too."""
+    small = jnp.exp(-abs(x))
+    return jnp.where(x < 0, small, 1) / (1 + small)
 
 
 def _parity(whole: Any) -> Any:

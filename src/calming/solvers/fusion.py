@@ -27,20 +27,25 @@ OPTIONS = {
 }
 """How to compile what `fused` traces. Other devices ignore these options."""
 
-_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
+CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
 _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "log": elementary.log,
     "log1p": elementary.log1p,
+    "logistic": elementary.logistic,
     "pow": elementary.power,
     "sin": elementary.sin,
     "cos": elementary.cos,
 }
-_ANY_PRECISION = {
+ELEMENTWISE = {
     *_ELEMENTARY,
     *["add", "add_any", "sub", "mul", "div", "neg", "abs", "max", "min", "square", "integer_pow"],
-    *["sqrt", "rsqrt", "exp", "expm1", "logistic", "tanh", "erf", "atan", "dot_general"],
-    *["eq", "ne", "lt", "le", "gt", "ge", "select_n", "reduce_sum", "reduce_max"],
-    *["broadcast_in_dim", "reshape", "squeeze", "transpose", "slice", "convert_element_type"],
+    *["sqrt", "rsqrt", "exp", "expm1", "tanh", "erf", "atan"],
+    *["eq", "ne", "lt", "le", "gt", "ge", "select_n", "convert_element_type"],
+}
+_ANY_PRECISION = {
+    *ELEMENTWISE,
+    *["dot_general", "reduce_sum", "reduce_max"],
+    *["broadcast_in_dim", "reshape", "squeeze", "transpose", "slice"],
 }
 """The operations that a rough evaluation does in float32."""
 
@@ -75,8 +80,8 @@ def _flatten(
 
     for equation in jaxpr.eqns:
         operands, name = read(equation.invars), equation.primitive.name
-        if name in _CALLS:
-            results = _flatten(equation.params[_CALLS[name]], operands, stages)
+        if name in CALLS:
+            results = _flatten(equation.params[CALLS[name]], operands, stages)
         else:
             depth = max((cell.depth for cell in operands), default=0)
             results = [_Cell(depth=depth + _is_row_sum(equation)) for _ in equation.outvars]

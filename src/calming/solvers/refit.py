@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from calming.precision import float64
-from calming.solvers import device, fusion, lanes, secant, second_order
+from calming.solvers import device, fusion, lanes, secant, second_order, strands
 from calming.solvers.device import Layout, Machine
 from calming.solvers.footprint import Footprint, footprint, gradient_program, value_and_slope
 from calming.solvers.single import MOST_FOR_HESSIAN, maximise, rules_for
@@ -47,18 +47,21 @@ def _refit_block(
     count: Any,
     shared: Any,
 ) -> Any:
-    program = gradient_program(objective, task.centre, _one_row(ys), shared)
+    program = gradient_program(objective, task.centre, _one_row(ys), shared).jaxpr
+    if "fused" in modes and len(task.centre) <= strands.MOST_PARAMETERS:
+        program = strands.stranded(program)
 
     def gradient_in(mode: _Mode) -> lanes.Gradient:
         rough = mode == "rough"
         block, common = jax.tree.map(fusion.narrowed, (ys, shared)) if rough else (ys, shared)
+        stored = list(map(strands.stored, jax.tree.leaves(common)))
 
         def one(theta: Any, row: Any) -> tuple[Any, Any]:
             y = jax.tree.map(lambda leaf: leaf.at[row].get(mode="clip"), block)
             if mode == "plain":
                 return value_and_slope(objective, theta, y, common)
-            inputs = jax.tree.leaves((theta, y, common))
-            value, slope = fusion.fused(program.jaxpr, *inputs, rough=rough)
+            inputs = jax.tree.leaves((theta, y, [read() for read in stored]))
+            value, slope = fusion.fused(program, *inputs, rough=rough)
             return value.astype(float), slope.astype(float)
 
         return jax.vmap(one)

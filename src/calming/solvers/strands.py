@@ -1,0 +1,127 @@
+"""Rewrite thin matrix products as arithmetic on *strands*: vectors along the observations.
+
+A product with a few rows, such as a small network's layer, is a library call that breaks the loop
+over the observations in two. Written out strand by strand, it and what follows from it can join
+the one loop of `fusion`.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Literal
+
+from calming.solvers.fusion import CALLS, ELEMENTWISE
+
+MOST_PARAMETERS = 24
+"""The largest p for which the rewrite pays: the loop holds a sum for each in a register."""
+_FEW = 8
+"""The most strands of one array."""
+_LONG = 64
+"""The length from which an axis is taken to run over observations."""
+
+
+class _Strands(NamedTuple):
+    """An array's strands, in an object array of its shape but for a 1 on the long `axis`."""
+
+    cells: np.ndarray
+    axis: int
+
+
+def _is_thin(shape: Sequence[int]) -> bool:
+    return max(shape, default=0) >= _LONG and 0 < math.prod(shape) <= _FEW * max(shape)
+
+
+def _is_thin_product(equation: Any) -> bool:
+    """Whether it has a matrix and no batch, and of its three arrays two are thin and one small."""
+    avals = [atom.aval for atom in (*equation.invars, *equation.outvars)]
+    return (
+        not equation.params["dimension_numbers"][1][0]
+        and all(aval.dtype == np.float64 for aval in avals)
+        and max(aval.ndim for aval in avals) == 2
+        and sum(_is_thin(aval.shape) for aval in avals) == 2
+        and any(all(0 < size <= _FEW for size in aval.shape) for aval in avals)
+    )
+
+
+def _cells(value: Any) -> np.ndarray:
+    """The strands of a thin array, or the entries of a small one."""
+    if isinstance(value, _Strands):
+        return value.cells
+    shape = np.shape(value)
+    cells = np.empty([1 if size >= _LONG else size for size in shape], dtype=object)
+    for index in np.ndindex(cells.shape):
+        place = (slice(None) if size >= _LONG else k for k, size in zip(index, shape, strict=True))
+        cells[index] = jnp.asarray(value)[tuple(place)]
+    return cells
+
+
+def _whole(value: Any) -> Any:
+    if not isinstance(value, _Strands):
+        return value
+    stack = jnp.stack(list(value.cells.flat)).reshape(*value.cells.squeeze(value.axis).shape, -1)
+    return jnp.moveaxis(stack, -1, value.axis)
+
+
+def _bind(equation: Any, *operands: Any) -> Any:
+    return equation.primitive.bind(*operands, **equation.primitive.get_bind_params(equation.params))
+
+
+def _result_cells(equation: Any, operands: list[Any]) -> np.ndarray | None:
+    """The result's strands, before any sum along them, or None if it needs whole arrays."""
+    name, params = equation.primitive.name, equation.params
+    if name == "dot_general" and _is_thin_product(equation):
+        left, right = map(_cells, operands)
+        return np.tensordot(left, right, params["dimension_numbers"][0])
+    if not any(isinstance(operand, _Strands) for operand in operands):
+        return None
+    if name == "transpose":
+        return operands[0].cells.transpose(params["permutation"])
+    if name == "reduce_sum":
+        return operands[0].cells.sum(params["axes"], keepdims=True).squeeze(params["axes"])
+    if name in ELEMENTWISE and _is_thin(equation.outvars[0].aval.shape):
+        each = np.frompyfunc(functools.partial(_bind, equation), len(operands), 1)
+        return each(*map(_cells, operands))
+    return None
+
+
+def _apply(equation: Any, operands: list[Any]) -> list[Any]:
+    if equation.primitive.name in CALLS:
+        return _evaluate(equation.params[CALLS[equation.primitive.name]], operands)
+    cells = _result_cells(equation, operands)
+    if cells is None:
+        result = _bind(equation, *map(_whole, operands))
+        return result if equation.primitive.multiple_results else [result]
+    shape = equation.outvars[0].aval.shape
+    if _is_thin(shape):
+        return [_Strands(cells, int(np.argmax(shape))) if len(shape) > 1 else cells[0]]
+    return [jnp.stack([cell.sum(dtype=cell.dtype) for cell in cells.flat]).reshape(shape)]
+
+
+def _evaluate(program: ClosedJaxpr, inputs: Sequence[Any]) -> list[Any]:
+    jaxpr = program.jaxpr
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *inputs], strict=True))
+
+    def read(atoms: Sequence[Any]) -> list[Any]:
+        return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
+
+    for equation in jaxpr.eqns:
+        values.update(zip(equation.outvars, _apply(equation, read(equation.invars)), strict=True))
+    return read(jaxpr.outvars)
+
+
+def stranded(program: ClosedJaxpr) -> ClosedJaxpr:
+    """The same program, with its thin products written out."""
+    trace = jax.make_jaxpr(lambda *inputs: list(map(_whole, _evaluate(program, inputs))))
+    return trace(*program.in_avals)
+
+
+def stored(array: Any) -> Callable[[], Any]:
+    """Store an array so that its strands are contiguous. Call the result inside the loop."""
+    if array.ndim != 2 or not _is_thin(array.shape) or array.shape[0] < array.shape[1]:
+        return lambda: array
+    return jax.lax.optimization_barrier(array.T).transpose

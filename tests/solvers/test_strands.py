@@ -1,0 +1,51 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.extend.core import jaxpr_as_fun
+
+from calming.models.network import Network
+from calming.precision import float64
+from calming.solvers import strands
+
+RNG = np.random.default_rng(0)
+X, THETA = RNG.normal(size=(70, 2)), RNG.normal(size=18)
+
+
+def misfit(network):
+    return lambda theta, x: ((network.predict(theta, x) - x[:, 0]) ** 2).sum()
+
+
+def tangle(theta, x):
+    """Strands that are summed, transposed, spread too wide and handed to other operations."""
+    hidden = jnp.tanh(x @ theta[:6].reshape(2, 3))
+    line = jnp.where(hidden > 0, hidden * theta[6:9], 2.0).T.sum(axis=0)
+    square = jnp.sin((x @ theta[9:11, None]) * line[None, :])
+    gram = hidden.T @ jnp.cumsum(hidden, axis=0)
+    total = jnp.einsum("ij,ij", hidden, hidden) + (hidden**3).sum(axis=0) @ theta[11:14]
+    return square.sum() + (gram**2).mean() + total * (hidden > 0.5).sum() + hidden.max()
+
+
+@pytest.mark.parametrize(
+    "function", [misfit(Network(2, (3, 3))), misfit(Network(2, (4,), bias=True)), tangle]
+)
+@float64
+def test_the_rewritten_gradient_is_the_gradient(function):
+    gradient = jax.value_and_grad(function)
+    rewritten = strands.stranded(jax.make_jaxpr(gradient)(THETA, X))
+    found = jax.jit(jaxpr_as_fun(rewritten))(THETA, X)
+    for part, expected in zip(found, jax.jit(gradient)(THETA, X), strict=True):
+        np.testing.assert_allclose(part, expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("rows", "remain"), [(70, False), (20, True)])
+@float64
+def test_a_small_network_on_many_rows_has_no_matrix_product_left(rows, remain):
+    program = jax.make_jaxpr(jax.grad(misfit(Network(2, (3, 3)))))(THETA, X[:rows])
+    assert ("dot_general" in str(strands.stranded(program))) == remain
+
+
+@pytest.mark.parametrize("array", [X, X.T, X[:3], THETA])
+@float64
+def test_a_stored_array_reads_back_the_same(array):
+    np.testing.assert_array_equal(jax.jit(lambda x: strands.stored(x)())(array), array)
