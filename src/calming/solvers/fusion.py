@@ -126,7 +126,7 @@ def _apply(equation: Any, operands: list[Any], rough: bool) -> list[Any]:
         params["dimension_numbers"] = tuple(pair[::-1] for pair in params["dimension_numbers"])
     if primitive.name == "scan" and params["unroll"] == 1 and len(params["jaxpr"].eqns) <= 16:
         # A turn of a short loop costs more to start than to run.
-        params["unroll"] = 4
+        params["unroll"] = 2
     result = primitive.bind(*operands, **primitive.get_bind_params(params))
     return result if primitive.multiple_results else [result]
 
