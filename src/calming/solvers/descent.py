@@ -107,7 +107,7 @@ def _offset(point: Point, free: np.ndarray) -> float:
 
 
 def descend(
-    problem: Problem, start: Point, free: np.ndarray, aim: float = 1e-14, budget: int = 200
+    problem: Problem, start: Point, free: np.ndarray, aim: float = 1e-13, budget: int = 200
 ) -> Point:
     """Minimise over the `free` parameters within the bounds, until the relative gain is `aim`."""
     if not problem.bounded:

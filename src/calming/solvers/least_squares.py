@@ -11,7 +11,7 @@ from calming.solvers.descent import descend, descend_in_logarithms, reflective
 from calming.solvers.solution import Status
 
 _ACCEPTED_ERROR = 1e-4
-_POLISHED_ERROR = 3e-8
+_POLISHED_ERROR = 3e-7
 _RESTARTS = 16
 
 
