@@ -5,7 +5,7 @@ decay:
   claims: &section4 [cond-S, thm-4.1, thm-4.2, thm-4.3]
   settings: &decay {function: decay, theta: [2.0, 1.0], points: 30, sigma: 0.25, guess_error: 0.1}
   sweep: [{n: 30}, {n: 300}, {n: 3000}, {n: 30000}, {n: 300000}, {n: 3000000}]
-  replicates: 50000
+  replicates: 30000
   tile: 2000
   presets:
     smoke: {replicates: 2000, sweep: [{n: 30}, {n: 30000}, {n: 300000}, {n: 3000000}]}
@@ -17,7 +17,7 @@ decay-basis:
   claims: *section4
   settings: {<<: *decay, smoother: basis, q: 8}
   sweep: [{n: 30}, {n: 3000}, {n: 300000}, {n: 3000000}, {n: 30000000}]
-  replicates: 20000
+  replicates: 50000
   tile: 2000
   presets:
     full: {replicates: 1000000}
