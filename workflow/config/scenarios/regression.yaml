@@ -16,8 +16,8 @@ decay-basis:
   experiment: regression.Regression
   claims: *section4
   settings: {<<: *decay, smoother: basis, q: 8}
-  sweep: [{n: 30}, {n: 3000}, {n: 300000}, {n: 3000000}, {n: 30000000}]
-  replicates: 50000
+  sweep: [{n: 30}, {n: 300}, {n: 3000}, {n: 30000}, {n: 300000}, {n: 3000000}, {n: 30000000}]
+  replicates: 30000
   tile: 2000
   presets:
     full: {replicates: 1000000}
