@@ -9,39 +9,23 @@ from hypothesis import strategies as st
 from scipy.optimize import least_squares, lsq_linear
 from scipy.special import expit
 
-from calming.solvers import device
 from calming.solvers.refit import Refitter
 from calming.solvers.solution import Solution, Status
+from tests.solvers.problems import (
+    INFORMATION,
+    ONE_THREAD,
+    TRUTH,
+    curve_refitter,
+    decay,
+    distances,
+    jacobian,
+    logistic,
+    logistic_problem,
+    misfit,
+    responses,
+)
 
-X = np.linspace(0, 6, 25)
-TRUTH = np.array([1.0, 5.0, 2.0])
-ONE_THREAD = device.machine("cpu")._replace(threads=1)
 WIDE = ONE_THREAD._replace(wide=True, memory=2**21)
-
-
-def decay(theta, xp=np):
-    return theta[0] + theta[1] * xp.exp(-X / theta[2])
-
-
-def jacobian(theta):
-    return decay(theta[:, None, None] + 1e-30j * np.eye(3)[..., None]).imag.T / 1e-30
-
-
-def misfit(theta, y, units):
-    return -((y - decay(theta * units, jnp)) ** 2).sum() / 2
-
-
-INFORMATION = jacobian(TRUTH).T @ jacobian(TRUTH)
-
-
-def responses(sigma, count, seed=0):
-    return decay(TRUTH) + sigma * np.random.default_rng(seed).standard_normal((count, len(X)))
-
-
-def curve_refitter(sigma, units=1.0, **options):
-    units = units * np.ones(3)
-    information = INFORMATION * np.outer(units, units)
-    return Refitter(misfit, TRUTH / units, information, units, noise=sigma, **options)
 
 
 def minpack(y, start=TRUTH):
@@ -50,10 +34,6 @@ def minpack(y, start=TRUTH):
     for _ in range(40):
         theta = theta + np.linalg.lstsq(jacobian(theta), y - decay(theta))[0]
     return theta
-
-
-def distances(found, expected, information, noise=1.0):
-    return np.linalg.norm((found - expected) @ np.linalg.cholesky(information), axis=1) / noise
 
 
 @pytest.mark.parametrize("sigma", [1e-3, 0.1, 0.4])
@@ -91,18 +71,6 @@ def test_the_rounding_floor_is_convergence_with_an_honest_error():
     assert refits.converged.all()
     assert refits.error.max() < 1e-8
     assert actual.max() < 1e-9
-
-
-def logistic(theta, score, design):
-    return score @ theta - jnp.logaddexp(design @ theta, 0).sum()
-
-
-def logistic_problem(n, p, count):
-    rng = np.random.default_rng(p)
-    design, centre = rng.standard_normal((n, p)), rng.standard_normal(p) / p**0.5
-    mean = expit(design @ centre)
-    scores = (rng.random((count, n)) < mean) @ design
-    return design, centre, design.T * mean * (1 - mean) @ design, scores
 
 
 def scoring(design, theta, score):
@@ -264,31 +232,6 @@ def test_wide_blocks_agree_with_narrow_ones():
     narrow = curve_refitter(0.4)(ys.astype("float32"))
     assert wide.converged.all()
     assert distances(wide.estimate, narrow.estimate, INFORMATION, 0.4).max() < 2e-5
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("sigma", [0.1, 1.0])
-def test_a_gpu_agrees_with_the_cpu(sigma):
-    try:
-        card = device.machine("gpu")
-    except device.NoGpuError:
-        pytest.skip("there is no GPU")
-    ys = responses(sigma, 20_000)
-    on_gpu, on_cpu = (curve_refitter(sigma, machine=where)(ys) for where in (card, ONE_THREAD))
-    both = on_gpu.converged & on_cpu.converged
-    assert (on_gpu.status == on_cpu.status).mean() > 0.999
-    assert both.mean() > 0.95
-    assert (
-        np.quantile(distances(on_gpu.estimate, on_cpu.estimate, INFORMATION, sigma)[both], 0.999)
-        < 2e-5
-    )
-
-    design, centre, information, scores = logistic_problem(300, 30, 2000)
-    on_gpu, on_cpu = (
-        Refitter(logistic, centre, information, design, machine=where)(scores)
-        for where in (card, ONE_THREAD)
-    )
-    assert distances(on_gpu.estimate, on_cpu.estimate, information).max() < 2e-5
 
 
 def test_no_replicates():
