@@ -152,6 +152,7 @@ def test_intervals_from_a_few_rows_are_not_overconfident(n):
 
 def test_another_number_of_rows_compiles_nothing(fitted, caplog):
     X, y = draw(1601)
+    fitted.predict_interval(X[:3])
     with jax.log_compiles():
         NetworkRegressor(n_starts=1, max_iter=20).fit(X, y).predict_interval(X[:7])
     assert "Compiling" not in caplog.text
