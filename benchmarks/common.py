@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from calming.study.jobs import ONE_THREAD
+
 DOCS = Path(__file__).parents[1] / "docs"
-ONE_THREAD = dict.fromkeys(["NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _SPAWNING = threading.Lock()
 
 Clock = Callable[[], float]
