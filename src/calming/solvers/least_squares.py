@@ -8,6 +8,8 @@ import numpy as np
 
 from calming.solvers.compressed import RANK_TOLERANCE, Point, Problem, Tangent, column_lengths
 from calming.solvers.descent import descend, descend_in_logarithms, reflective
+from calming.solvers.kinks import climb_kink
+from calming.solvers.newton import Local, Rules
 from calming.solvers.solution import Status
 
 _ACCEPTED_ERROR = 1e-4
@@ -34,14 +36,19 @@ class Outcome(NamedTuple):
         return self.tangent.rank
 
 
-def _examine(problem: Problem, point: Point) -> Outcome:
+def _unit(problem: Problem, point: Point) -> float:
+    """The noise, or more where rounding would hide the accepted error."""
+    noise = (point.loss / problem.observations) ** 0.5
+    return max(noise + problem.rounding(point) / _ACCEPTED_ERROR, 1e-300)
+
+
+def _polish(problem: Problem, point: Point) -> Outcome:
     """Polish by Gauss-Newton steps, which resolve what the loss cannot, and judge the result.
 
     A minimum needs a short step along which the Jacobian stays put. Where the infimum lies at
     infinity, the step may be short in standard errors, but it changes the Jacobian by a factor.
     """
-    noise = (point.loss / problem.observations) ** 0.5
-    unit = max(noise + problem.rounding(point) / _ACCEPTED_ERROR, 1e-300)
+    unit = _unit(problem, point)
     ceiling = (point.loss**0.5 + _ACCEPTED_ERROR * unit) ** 2
     best = None
     for _ in range(30):
@@ -64,6 +71,28 @@ def _examine(problem: Problem, point: Point) -> Outcome:
         point = trial
     assert best is not None
     return best
+
+
+def _examine(problem: Problem, point: Point) -> Outcome:
+    """Judge the end of a descent, and finish one that a kink has stopped."""
+
+    def expand(theta: np.ndarray) -> Local:
+        _, triangle, loss = problem.at(theta)
+        products = triangle.T @ triangle
+        return Local(-loss / 2, -products[0, 1:], products[1:, 1:])
+
+    outcome = _polish(problem, point)
+    if outcome.status == Status.CONVERGED:
+        return outcome
+    theta, unit = outcome.point.theta, _unit(problem, outcome.point)
+    found = climb_kink(expand, theta, Rules(theta, problem.lower, problem.upper, unit, 0.0, 0))
+    if found is None:
+        return outcome
+    point = problem.at(found.estimate)
+    if not found.converged:
+        return _polish(problem, point)
+    tangent = Tangent(point.jacobian)
+    return Outcome(point, found.status, found.error, tangent, tangent.involved(tangent.rank, 1e-6))
 
 
 def _off_symmetry(problem: Problem, start: Point, budget: int) -> Point:

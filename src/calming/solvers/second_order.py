@@ -5,6 +5,7 @@ compilation and lets each fit leave when it ends. On a GPU the whole loop is one
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,8 +16,9 @@ from calming import quick
 from calming.solvers import newton
 from calming.solvers.device import OPTIONS, padded, power_of_two, row_bytes
 from calming.solvers.footprint import footprint, gradient_program
+from calming.solvers.kinks import climb_kink
 from calming.solvers.newton import RUNNING, Local, Rules
-from calming.solvers.solution import Objective
+from calming.solvers.solution import Objective, Status
 
 _HESSIAN_BYTES = 2**27
 """The working memory of one Hessian. Its columns are taken in groups that fit."""
@@ -78,6 +80,18 @@ class Derivatives:
         packed = np.asarray(packed)[:count]
         return Local(packed[:, 0], packed[:, 1 : 1 + p], packed[:, 1 + p :].reshape(-1, p, p))
 
+    def of_row(self, row: int) -> Callable[[np.ndarray], Local]:
+        return lambda theta: Local(*(part[0] for part in self(theta[None], np.array([row]))))
+
+
+def _climb_kinks(of_row: Callable[[int], Any], results: Any, rules: Rules) -> Outcome:
+    """Go on with the searches that a kink has stopped."""
+    for row in np.flatnonzero(results[3] == Status.STALLED).tolist():
+        if found := climb_kink(of_row(row), results[0][row], rules):
+            for whole, part in zip(results, found, strict=True):
+                whole[row] = part
+    return results
+
 
 @np.errstate(all="ignore")
 def search_on_host(derivatives: Derivatives, starts: np.ndarray, rules: Rules) -> Outcome:
@@ -90,15 +104,13 @@ def search_on_host(derivatives: Derivatives, starts: np.ndarray, rules: Rules) -
             for whole, part in zip(results, newton.outcome(search), strict=True):
                 whole[rows] = part
             if not running.any():
-                return results  # type: ignore[return-value]
+                return _climb_kinks(derivatives.of_row, results, rules)
             rows, search = jax.tree.map(lambda leaf, keep=running: leaf[keep], (rows, search))
         search = newton.advance(np, search, derivatives(search.trial, rows), rules)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def search_on_device(objective: Objective, starts: Any, ys: Any, shared: Any, rules: Rules) -> Any:
-    """`search_on_host` with all fits in step, until the last has ended."""
-
+def _search_in_step(objective: Objective, starts: Any, ys: Any, shared: Any, rules: Rules) -> Any:
     def expand(thetas: Any) -> Local:
         return jax.vmap(lambda theta, y: _local(objective, theta, y, shared))(thetas, ys)
 
@@ -109,3 +121,14 @@ def search_on_device(objective: Objective, starts: Any, ys: Any, shared: Any, ru
     search = newton.begin(jnp, starts, expand(starts), rules)
     search = jax.lax.while_loop(lambda search: (search.status == RUNNING).any(), advance, search)
     return newton.outcome(search)
+
+
+def search_on_device(objective: Objective, starts: Any, ys: Any, shared: Any, rules: Rules) -> Any:
+    """`search_on_host` with all fits in step, until the last has ended or met a kink."""
+    results = [np.array(part) for part in _search_in_step(objective, starts, ys, shared, rules)]
+
+    def of_row(row: int) -> Callable[[np.ndarray], Local]:
+        y = jax.tree.map(lambda leaf: np.asarray(leaf[row])[None], ys)
+        return Derivatives(objective, starts.shape[1], y, shared).of_row(0)
+
+    return _climb_kinks(of_row, results, rules)

@@ -8,7 +8,7 @@ import numpy as np
 
 from calming.precision import float64
 from calming.solvers.hessian_free import maximise_hessian_free
-from calming.solvers.newton import Local, Rules
+from calming.solvers.newton import Rules
 from calming.solvers.second_order import Derivatives, search_on_host
 from calming.solvers.solution import Objective, Solution, Status
 
@@ -16,7 +16,6 @@ MOST_FOR_HESSIAN = 1000
 """The largest p for which a Hessian is formed."""
 _NEWTON_STEPS = 200
 _RESCALINGS = 8
-_FIRST_ROW = np.zeros(1, dtype=int)
 
 
 def rules_for(
@@ -48,9 +47,7 @@ def _scipy_stage(
     """Some steps of SciPy's, in units of the curvature at `start`, and whether they sufficed."""
     from scipy.optimize import Bounds, minimize
 
-    def expand(theta: np.ndarray) -> Local:
-        return Local(*(part[0] for part in derivatives(theta[None], _FIRST_ROW)))
-
+    expand = derivatives.of_row(0)
     first = expand(start)
     root = np.sqrt(abs(first.information.diagonal()))
     unit = np.where(root > 0, rules.noise / root, np.where(start == 0, 1, abs(start)))
@@ -101,7 +98,8 @@ def maximise(
 
     Newton's method decides the status. Where it finds no maximum from `start`, SciPy's trust
     region takes another way from there, and Newton's method finishes that too. Only a strict
-    maximum has `CONVERGED`: on a saddle or a flat ridge the fit has `STALLED`.
+    maximum has `CONVERGED`: on a saddle or a flat ridge the fit has `STALLED`. It may lie
+    on a kink, if L has curvature on both sides.
 
     A standard error is `noise`·F^(−1/2). `bounds` are the lower and the upper ones.
     """
