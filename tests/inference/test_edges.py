@@ -98,3 +98,14 @@ def test_overdispersed_counts_are_not_trusted():
 def test_a_constant_response_says_nothing_of_a_lifetime():
     with pytest.warns(FitWarning, match="value of t,|t is not identified"):
         calming.fit("y ~ a*exp(-x/t) + c", {"x": U, "y": 0 * U + 3}, {"a": 1, "t": 1, "c": 0})
+
+
+def test_a_background_that_turns_negative_is_told_its_bound():
+    x = np.linspace(-5, 5, 21)
+    data, model = {"x": x, "y": np.rint(6 * np.exp(-(x**2) / 4))}, "y ~ b + h*exp(-(x/w)**2)"
+    start = {"b": 0.5, "h": 5, "w": 2}
+    with pytest.warns(FitWarning, match="Give b a lower bound of 0"):
+        calming.fit(model, data, start, family="poisson")
+    with pytest.warns(FitWarning, match="ends on a bound of b"):
+        fit = calming.fit(model, data, start, family="poisson", bounds={"b": (0, None)})
+    assert fit.fitted.sum() == pytest.approx(data["y"].sum())

@@ -178,9 +178,12 @@ def _why_failed(optimum: Optimum) -> str:
         )
     family = specification.likelihood.family
     if not names and np.min(family.variance(optimum.linearised[1])) < 1e-8:
+        remedy = "Use a link that keeps it inside, or make that mean a parameter of its own."
+        if negative := specification.named((optimum.theta < 0) & (specification.start >= 0)):
+            remedy = f"Give {listing(negative)} a lower bound of 0 if that makes sense. {remedy}"
         return (
             "The fit failed: it stopped where the mean of some rows reaches the end of its range."
-            " Use a link that keeps it inside, or make that mean a parameter of its own."
+            f" {remedy}"
         )
     if names:
         return (
