@@ -46,6 +46,28 @@ def test_symmetric_data_do_not_end_on_a_saddle(gap):
     np.testing.assert_allclose(np.abs([single.estimate["c"], refits.estimate[0, 1]]), best.x, 1e-5)
 
 
+@pytest.mark.parametrize("height", [1, 0])
+@pytest.mark.parametrize(("second", "place"), [("d", 0.8), ("c - d", 1.6)])
+def test_a_mirrored_start_does_not_end_on_a_saddle(second, place, height):
+    model = f"y ~ h*exp(-2*(x - c)**2) + g*exp(-2*(x - {second})**2)"
+    triplet, start = line(-1.5) + 1.5 * line(0) + line(1.5), [height, -0.8, height, place]
+    fit = calming.fit(model, {"x": X, "y": triplet}, dict(zip("hcgd", start, strict=True)))
+    best = least_squares(lambda t: t[0] * line(t[1]) + t[2] * line(t[3]) - triplet, [1, 0, 1, 1.5])
+    assert fit.rss == pytest.approx(2 * best.cost, rel=1e-6)
+
+
+def test_a_saddle_in_a_curved_valley_is_left():
+    def residuals(t):
+        return sum(h * np.exp(-(((X - c) / w) ** 2)) for h, c, w in t.reshape(2, 3)) - y
+
+    model = "y ~ h*exp(-((x - c)/w)**2) + g*exp(-((x - d)/v)**2)"
+    y = sum(h * np.exp(-((X - c) ** 2)) for h, c in [(1, -2), (1.6, 0), (1, 2)])
+    start = {"h": 1, "c": -1, "w": 1, "g": 1, "d": 1, "v": 1}
+    fit = calming.fit(model, {"x": X, "y": y}, start)
+    beside = fit.estimate.to_numpy() * (1 + np.arange(6) / 1000)
+    assert fit.rss == pytest.approx(2 * least_squares(residuals, beside, ftol=1e-13).cost, rel=1e-6)
+
+
 def test_a_peak_that_is_absent_has_no_estimate():
     model = "y ~ h*exp(-((x - c)/w)**2) + g*exp(-((x - d)/v)**2)"
     start = {"h": 1, "c": -2, "w": 0.7, "g": 1, "d": 2, "v": 0.7}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from calming.solvers.compressed import RANK_TOLERANCE, Point, Problem, Tangent, column_lengths
 from calming.solvers.descent import descend, descend_in_logarithms, reflective
@@ -15,6 +16,8 @@ from calming.solvers.solution import Status
 _ACCEPTED_ERROR = 1e-4
 _POLISHED_ERROR = 3e-7
 _RESTARTS = 16
+_OVERLOOKED = 1e-3
+"""About the share of saddles that pass for minima, as the search for a way down ends early."""
 
 
 class Outcome(NamedTuple):
@@ -74,7 +77,7 @@ def _polish(problem: Problem, point: Point) -> Outcome:
 
 
 def _examine(problem: Problem, point: Point) -> Outcome:
-    """Judge the end of a descent, and finish one that a kink has stopped."""
+    """Polish the end of a descent, and go on with one that a kink has stopped."""
 
     def expand(theta: np.ndarray) -> Local:
         _, triangle, loss = problem.at(theta)
@@ -95,20 +98,53 @@ def _examine(problem: Problem, point: Point) -> Outcome:
     return Outcome(point, found.status, found.error, tangent, tangent.involved(tangent.rank, 1e-6))
 
 
-def _off_symmetry(problem: Problem, start: Point, budget: int) -> Point:
-    """Descend, and if a parameter has not moved at all, descend again from beside that point.
+def _may_be_symmetric(problem: Problem, start: Point, outcome: Outcome) -> bool:
+    """Whether the way from the start could have kept to a subspace, as it must to end on a saddle.
 
-    Data that are symmetric about the start keep it there, though it may be on a saddle.
+    Steps keep any affine symmetry of the start and the data. So does the information at both ends,
+    and the way then has no part along one of their common axes, unless those are ambiguous.
     """
-    free = np.ones(len(start.theta), bool)
-    found = descend(problem, start, free, budget=budget)
-    unit = (found.loss / problem.observations) ** 0.5 / column_lengths(found.jacobian)
-    still = problem.movable(found) & (abs(found.theta - start.theta) < 1e-7 * unit)
-    if not still.any():
-        return found
-    beside = problem.at(problem.clip(found.theta + still * unit / 100))
-    again = descend(problem, beside, free, budget=budget) if beside.loss < np.inf else found
-    return again if again.loss < (1 - 1e-8) * found.loss else found
+    tangent, end = outcome.tangent, outcome.point
+    if not tangent.rank:
+        return False
+    _, ratios, axes, failed = lapack.dgesdd(start.jacobian.dot(tangent.whitener))
+    way = axes.dot(end.jacobian.dot(end.theta - start.theta).dot(tangent.basis))
+    distinct = (ratios[:-1] - ratios[1:] > 1e-4 * ratios[0]).all()
+    return failed or not (distinct and abs(way).min() > 0.01 * _unit(problem, end))
+
+
+def _beside_saddle(problem: Problem, outcome: Outcome) -> Point | None:
+    """A point nearby in a direction along which the loss curves down, if there is one.
+
+    In standard errors the Hessian is I − S, and Gauss-Newton steps do not see S. Lanczos's method
+    seeks an eigenvalue of S above 1 by differences of gradients, and needs few if S is small.
+    """
+    point, tangent = outcome.point, outcome.tangent
+    whitener = tangent.whitener
+    if problem.bounded and not (free := problem.movable(point)).all():
+        whitener = np.eye(len(free))[:, free] @ Tangent(point.jacobian[:, free]).whitener
+    unit, rank = _unit(problem, point), whitener.shape[1]
+    slope, reach = point.triangle[:, 0].dot(point.jacobian), _ACCEPTED_ERROR * unit
+    reach += 100 * problem.rounding(point)
+    axes, images = np.zeros((2, rank, rank))
+    rest, share = np.sin(np.arange(1.0, rank + 1) ** 2), 1.0
+    for k in range(rank):
+        axes[k] = rest / math.hypot(*rest.tolist())
+        near = problem.at(point.theta + whitener.dot(reach * axes[k]))
+        if near.loss == np.inf:
+            return None
+        images[k] = axes[k] - (near.triangle[:, 0].dot(near.jacobian) - slope).dot(whitener) / reach
+        rest = images[k] - axes.dot(images[k]).dot(axes)
+        values, vectors, _ = lapack.dsyev(axes[: k + 1].dot(images[: k + 1].T))
+        if values[-1] > 1:
+            way = unit / 100 * whitener.dot(vectors[:, -1].dot(axes[: k + 1]))
+            inside = (problem.clip(point.theta + way) == point.theta + way).all()
+            return problem.at(problem.clip(point.theta + (way if inside else -way)))
+        # This bounds the share of the first axis in any direction that curves down.
+        share *= math.hypot(*rest.tolist())
+        if share < _OVERLOOKED * math.prod((1 - values).tolist()):
+            break
+    return None
 
 
 def _other_starts(problem: Problem, start: np.ndarray) -> list[Point]:
@@ -179,14 +215,13 @@ def _failure(problem: Problem, outcome: Outcome, others: list[Point]) -> Outcome
     return outcome._replace(status=status, undetermined=undetermined)
 
 
-@np.errstate(all="ignore")
-def least_squares(problem: Problem, start: Point) -> Outcome:
-    """Minimise from a start with a finite loss, trying harder for as long as the result is bad."""
+def _search(problem: Problem, start: Point) -> Outcome:
+    """Descend, and try harder for as long as the result is bad."""
     p = len(start.theta)
     free = np.ones(p, bool)
     # An evaluation costs time in proportion to n, so large problems get fewer of them.
     budget = int(np.clip(3e8 / (problem.observations * p), 100, 2000))
-    best = _examine(problem, _off_symmetry(problem, start, budget))
+    best = _examine(problem, descend(problem, start, free, budget=budget))
     if best.status == Status.CONVERGED and best.rank == p:
         return best
 
@@ -231,3 +266,18 @@ def least_squares(problem: Problem, start: Point) -> Outcome:
             if (gain := gain_of(outcome)) > 0 and succeeded(outcome):
                 return outcome if gain >= decisive else best._replace(beyond=outcome.point.theta)
     return best._replace(beyond=beyond)
+
+
+@np.errstate(all="ignore")
+def least_squares(problem: Problem, start: Point) -> Outcome:
+    """Minimise from a start with a finite loss."""
+    outcome = _search(problem, start)
+    while outcome.status == Status.CONVERGED and _may_be_symmetric(problem, start, outcome):
+        beside = _beside_saddle(problem, outcome)
+        if beside is None or beside.loss == np.inf:
+            break
+        again = _search(problem, beside)
+        if again.point.loss >= outcome.point.loss - 1e-6 * _unit(problem, outcome.point) ** 2:
+            break
+        start, outcome = beside, again
+    return outcome
