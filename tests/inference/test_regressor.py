@@ -45,6 +45,19 @@ def fitted():
     return NetworkRegressor().fit(*draw(600))
 
 
+@pytest.mark.parametrize("slope", [0, 1])
+def test_a_short_table_is_not_overfitted(slope):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2100, 15))
+    y = slope * X[:, 0] + rng.standard_normal(2100)
+    models = NetworkRegressor().fit(X[:100], y[:100]), RidgeCV([1, 30, 1000]).fit(X[:100], y[:100])
+    ours, ridge = (np.sqrt(np.mean((model.predict(X[100:]) - y[100:]) ** 2)) for model in models)
+    lower, upper = models[0].predict_interval(X[100:])
+    assert ours < 1.04 * ridge
+    assert models[0].loo_rmse_ == pytest.approx(ours, rel=0.2)
+    assert np.mean((lower < y[100:]) & (y[100:] < upper)) > 0.84
+
+
 def test_scikit_learn_accepts_the_estimator():
     check_estimator(small(max_iter=6), on_skip=None)
     check_dataframe_column_names_consistency("NetworkRegressor", small(max_iter=6))

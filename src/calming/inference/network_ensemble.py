@@ -54,6 +54,13 @@ class Member(NamedTuple):
     fit: NetworkFit
 
 
+class Stack(NamedTuple):
+    """Each member's share of the average, and that average's errors on held-out rows."""
+
+    shares: np.ndarray
+    errors: np.ndarray
+
+
 def prepare(inputs: np.ndarray, response: np.ndarray, rng: np.random.Generator) -> Training:
     """Fit one small network for each scaling of the inputs.
 
@@ -117,19 +124,24 @@ def narrow_members(
 class Ensemble:
     """Fitted networks, calibrated on their training table. Results are in the response's units."""
 
-    def __init__(self, training: Training, members: list[Member]) -> None:
-        self.training, self.members = training, members
+    def __init__(
+        self, training: Training, members: list[Member], stack: Stack | None = None
+    ) -> None:
+        self.training, self.members, self.stack = training, members, stack
         # Tests need the architecture that was asked for, which comes first.
         wide = [member for member in members if member.fit.model == members[0].fit.model]
         self.best = max(wide, key=lambda member: member.fit.log_evidence)
         outputs = self._outputs(training.inputs)
         leverage = np.array([fit.leverage(training.sample(scaling)) for scaling, fit in members])
-        self.effective_dimension = float(leverage.sum(axis=1).mean())
-        residuals, mean = training.response - outputs, outputs.mean(axis=0)
+        self.effective_dimension = float(self._average(leverage.sum(axis=1)))
+        residuals, mean = training.response - outputs, self._average(outputs)
         left_out = np.mean(residuals / (1 - leverage), axis=0)
+        if stack is not None:
+            # Members that fit the noise would sort the rows by their residuals.
+            left_out, mean = stack.errors, training.response - stack.errors
         self.loo_rmse = float(training.units.deviation * np.sqrt(np.mean(left_out**2)))
         # The leave-one-out residual r/(1 − h) has variance σ²/(1 − h).
-        studentised = np.mean(residuals / np.sqrt(1 - leverage), axis=0)
+        studentised = self._average(residuals / np.sqrt(1 - leverage))
         self.noise = NoiseProfile.of(mean, studentised)
         self.scores = np.sort(studentised / self.noise(mean))
 
@@ -139,7 +151,7 @@ class Ensemble:
         return self.best.fit.log_evidence
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        return self.training.units.undo(self._outputs(inputs).mean(axis=0))
+        return self.training.units.undo(self._average(self._outputs(inputs)))
 
     def mean_interval(self, inputs: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         mean, variance = self._moments(inputs)
@@ -160,6 +172,9 @@ class Ensemble:
         undo = self.training.units.undo
         return undo(mean + lower * scale), undo(mean + upper * scale)
 
+    def _average(self, by_member: np.ndarray) -> np.ndarray:
+        return np.average(by_member, 0, None if self.stack is None else self.stack.shares)
+
     def _student(self, probability: float) -> float:
         return stats.t.ppf(probability, max(len(self.scores) - self.effective_dimension, 1))
 
@@ -179,4 +194,5 @@ class Ensemble:
     def _moments(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean output, and its variance within the starts plus that between them."""
         outputs, within = self._outputs(inputs), self._each(NetworkFit.output_variance, inputs)
-        return outputs.mean(axis=0), within.mean(axis=0) + outputs.var(axis=0)
+        mean = self._average(outputs)
+        return mean, self._average(within) + self._average((outputs - mean) ** 2)

@@ -23,6 +23,7 @@ from calming.inference.network_ensemble import (
 from calming.inference.network_pruning import prune_inputs, prune_neurons
 from calming.inference.network_rows import Model
 from calming.inference.network_scores import DIRECTIONS, bonferroni, drop_input, lack_of_fit
+from calming.inference.network_stacking import stacked
 from calming.inference.threads import one_blas_thread
 from calming.models.network import Network
 
@@ -50,7 +51,8 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     ----------
     hidden_layer_sizes : int, sequence of int or "auto"
         The width of each hidden layer. "auto" is up to 16 neurons, fewer for many inputs, then 8;
-        networks of 4 neurons join the average if they have more evidence.
+        networks of 4 neurons join the average if they have more evidence. On a short table so do
+        one neuron and a constant, in shares that cross-validation sets.
     structural_weight : float
         λ*, for a response of unit variance. The paper has 1. The default, ∞, holds the features
         to the structural equation, which is penalised least squares and predicts best.
@@ -71,7 +73,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     log_evidence_ : float
         Laplace's approximation for the standardised response, at the best start.
     loo_rmse_ : float
-        The leave-one-out error of the linearised networks.
+        The leave-one-out error of the linearised networks, or on a short table the five-fold one.
     support_ : array of bool
         The inputs in use: all of them, until `prune`.
     n_iter_ : int
@@ -107,9 +109,10 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         rng = self._generator()
         training = prepare(X, y.astype(np.float64), rng)
         members = self._train(training, model, rng)
-        if isinstance(self.hidden_layer_sizes, str):
-            members += narrow_members(training, members, self.max_iter, rng)
-        return self._adopt(Ensemble(training, members))
+        if not isinstance(self.hidden_layer_sizes, str):
+            return self._adopt(Ensemble(training, members))
+        members += narrow_members(training, members, self.max_iter, rng)
+        return self._adopt(stacked(Ensemble(training, members), self.max_iter, rng))
 
     def predict(self, X: Any) -> np.ndarray:
         """The estimated mean of the response."""
