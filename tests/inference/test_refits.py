@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy.optimize import least_squares, minimize_scalar
+from scipy.special import gammaln
 
 import calming
+from calming.solvers.solution import Status
 
 DOSES = np.repeat([0, 0.03, 0.1, 0.3, 1, 3, 10, 30], 3)
 X = np.linspace(-4, 4, 201)
@@ -74,3 +77,43 @@ def test_a_peak_that_is_absent_has_no_estimate():
     fit = calming.fit(model, {"x": X, "y": line(-2) + line(2)}, start, **KNOWN)
     refits = fit.refit([0 * X, line(2), 1.1 * line(-2) + line(2)])
     np.testing.assert_array_equal(refits.converged, [False, False, True])
+
+
+@pytest.mark.parametrize(
+    ("family", "mean", "law"),
+    [
+        ("bernoulli", "expit(a + b*x)", sm.families.Binomial()),
+        ("bernoulli", "1/(1 + exp(-a - b*x))", sm.families.Binomial()),
+        ("poisson", "exp(a + b*x)", sm.families.Poisson()),
+    ],
+)
+def test_refits_of_a_glm_agree_with_statsmodels(family, mean, law):
+    rng, truth = np.random.default_rng(0), law.link.inverse(0.3 + 0.5 * X)
+    shape = 9, len(X)
+    ys = rng.poisson(truth, shape) if family == "poisson" else rng.binomial(1, truth, shape)
+    fit = calming.fit(f"y ~ {mean}", {"x": X, "y": ys[0]}, {"a": 0, "b": 0}, family=family)
+    refits, peers = fit.refit(ys), [sm.GLM(y, sm.add_constant(X), law).fit(tol=1e-12) for y in ys]
+    np.testing.assert_allclose(refits.estimate, [peer.params for peer in peers], atol=3e-6)
+    np.testing.assert_allclose(refits.value - gammaln(ys + 1).sum(1), [peer.llf for peer in peers])
+
+
+def test_separated_responses_have_no_estimate():
+    mixed = 1.0 * (np.random.default_rng(0).logistic(size=len(X)) < X)
+    fit = calming.fit(
+        "y ~ expit(a + b*x)", {"x": X, "y": mixed}, {"a": 0, "b": 1}, family="bernoulli"
+    )
+    refits = fit.refit([mixed, 1.0 * (X > 0.5), 0 * X])
+    np.testing.assert_array_equal(
+        refits.status, [Status.CONVERGED, *[Status.NO_FINITE_MAXIMISER] * 2]
+    )
+
+
+def test_a_row_with_no_exposure_loses_no_refit():
+    exposure = np.arange(200) % 5
+    ys = np.random.default_rng(0).poisson(2 * exposure, (20, 200))
+    fit = calming.fit(
+        "y ~ exp(a + log(t))", {"t": exposure, "y": ys[0]}, {"a": 0}, family="poisson"
+    )
+    refits = fit.refit(ys)
+    assert not refits.fell_back.any()
+    np.testing.assert_allclose(refits.estimate[:, 0], np.log(ys.sum(1) / exposure.sum()), atol=1e-6)

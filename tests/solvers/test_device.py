@@ -30,7 +30,7 @@ def test_a_single_threaded_job_gets_one_thread(monkeypatch):
 
 
 costs = st.builds(
-    lambda largest, arrays, matrix, loops: Footprint(largest, 8 * largest * arrays, matrix, loops),
+    lambda largest, arrays, *rest: Footprint(largest, 8 * largest * arrays, *rest, largest),
     st.integers(1, 10**7),
     st.integers(1, 100),
     st.integers(0, 10**8),
@@ -38,16 +38,16 @@ costs = st.builds(
 )
 
 
-@given(costs, st.integers(2**20, 2**36), st.integers(1, 10**8), st.booleans())
-def test_blocks_fit_the_memory(cost, memory, count, wide):
+@given(costs, st.integers(2**20, 2**36), st.integers(1, 10**8), st.booleans(), st.integers(1, 2))
+def test_blocks_fit_the_memory(cost, memory, count, wide, phases):
     where = device.Machine(None, 1, memory, wide)
-    lanes, rows = device.layout(where, cost, 1000, count)
-    assert lanes == 1 or lanes * (cost.bytes + 1000) <= memory
-    assert rows % lanes == 0
+    group, lanes, rows = layout = device.layout(where, cost, 1000, phases, count)
+    assert group == 1 or group * (cost.bytes + 1000) <= memory
+    assert rows % lanes == lanes % group == 0
     if wide:
         assert rows < 2 * count
     else:
-        assert (lanes, rows) == device.layout(where, cost, 1000, 1)
+        assert layout == device.layout(where, cost, 1000, phases, 1)
 
 
 @float64
@@ -58,3 +58,10 @@ def test_the_footprint_counts_what_varies_between_replicates():
     cost = footprint(gradient_program(objective, np.ones(40), np.ones(500), np.ones((500, 40))))
     assert (cost.largest, cost.matrix, cost.loops) == (500, 20_000, False)
     assert 3 * 8 * 500 < cost.bytes < 8 * 20_000
+
+
+def test_an_array_that_is_held_twice_is_placed_once():
+    shared, other = np.arange(3.0), np.ones(2)
+    placed = device.placed({"a": shared, "b": (other, shared)}, device.machine())
+    assert placed["a"] is placed["b"][1]
+    np.testing.assert_array_equal(np.concatenate(placed["b"]), [1, 1, 0, 1, 2])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from calming.precision import float64
 from calming.solvers import secant
@@ -36,7 +37,9 @@ def errors(sigma):
     ys, typical = peaks_responses(sigma, 20), Typical(peaks(PEAKS), sigma / WEIGHTS)
     factor = secant.factor_of(INFORMATION, len(PEAKS))
     expansion = forecast(peaks_misfit, PEAKS, factor, sigma, typical, ONES)
-    theta, _, inverse, _ = map(np.asarray, expansion(ys, np.zeros(len(ys))))
+    features = np.asarray(expansion.features(ys, np.zeros(len(ys))))
+    theta, root = np.asarray(expansion.estimate(features)[0]), expansion.root[..., :-1] @ features
+    inverse = np.einsum("kir,kjr->ijr", root, root)
     best = np.array([peaks_fit(y) for y in ys])
     hessians = jax.vmap(jax.hessian(peaks_misfit), (0, 0, None))(best, ys, ONES)
     spectra = np.linalg.eigvals(-inverse.T @ np.asarray(hessians))
@@ -125,10 +128,21 @@ def singular(theta, y, units):
 
 
 @float64
-def test_there_is_none_for_a_glm_or_beside_a_singularity():
-    design, centre, information, scores = logistic_problem(300, 7, 50)
-    typical, factor = Typical(scores.mean(0), scores.std(0)), secant.factor_of(information, 7)
-    assert forecast(logistic, centre, factor, 1.0, typical, design) is None
+def test_there_is_none_beside_a_singularity():
     typical, factor = Typical(peaks(PEAKS), 0.1), secant.factor_of(INFORMATION, 7)
     assert forecast(singular, PEAKS, factor, 0.1, typical, ONES) is None
     assert forecast(peaks_misfit, PEAKS, factor, 0.1, typical, ONES) is not None
+
+
+@float64
+def test_a_glm_is_forecast_to_second_order_from_its_scores_alone():
+    design, centre, information, scores = logistic_problem(300, 7, 20)
+    mean, factor = expit(design @ centre) @ design, secant.factor_of(information, 7)
+    expansion = forecast(logistic, centre, factor, 1.0, Typical(mean, scores.std(0)), design)
+
+    def residual(share):
+        drawn = mean + share * (scores - mean)
+        theta = expansion.estimate(expansion.features(drawn, np.zeros(20)))[0]
+        return np.linalg.norm(drawn - expit(theta.T @ design.T) @ design)
+
+    assert residual(0.4) / residual(0.1) == pytest.approx(64, rel=0.15)

@@ -6,7 +6,7 @@ from jax.extend.core import jaxpr_as_fun
 
 from calming.models.network import Network
 from calming.precision import float64
-from calming.solvers import strands
+from calming.solvers import fusion, strands
 
 RNG = np.random.default_rng(0)
 X, THETA = RNG.normal(size=(70, 2)), RNG.normal(size=18)
@@ -48,7 +48,22 @@ def test_a_small_network_on_many_rows_has_no_matrix_product_left(rows, remain):
 @pytest.mark.parametrize("array", [X, X.T, X[:3], THETA])
 @float64
 def test_a_stored_array_reads_back_the_same(array):
-    np.testing.assert_array_equal(jax.jit(lambda x: strands.stored(x)())(array), array)
+    stored = jax.jit(lambda x: strands.stored(x)())(array)
+    for found, expected in zip(jax.tree.leaves(stored), (array, array.T), strict=False):
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("shape", [(70, 2), (5, 90), (30, 30)])
+@float64
+def test_products_with_a_stored_matrix_are_unchanged(shape):
+    def products(left, right, matrix):
+        return matrix @ right, left @ matrix, matrix.T @ left, jnp.tensordot(right, matrix, (0, 1))
+
+    left, right, matrix = (RNG.normal(size=size) for size in (*shape, shape))
+    program = jax.make_jaxpr(products)(left, right, matrix)
+    found = fusion.fused(program, left, right, strands.stored(matrix)())
+    expected = matrix @ right, left @ matrix, left @ matrix, matrix @ right
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), atol=1e-13)
 
 
 @float64

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from calming.models.links import EXPONENTIAL, SOFTPLUS, Link
+
 
 class Family(NamedTuple):
     """`log_density` and `deviance` are JAX functions, which give NaN for an impossible mean.
 
     `variance` takes JAX's or NumPy's arrays, and the others NumPy's, so that they compile nothing.
     `log_density(y, μ)` omits terms free of μ. `draw(rng, μ, k, shape)` gives means of k responses.
+    `canonical` is the JAX primitive that gives μ from z, and φ, where `log_density` is yz − φ(z).
     """
 
     name: str
@@ -23,6 +26,7 @@ class Family(NamedTuple):
     link: Callable[[Any], Any]
     inverse_link: Callable[[Any], Any]
     draw: Callable[[np.random.Generator, np.ndarray, Any, tuple[int, int]], np.ndarray]
+    canonical: tuple[str, Link] | None = None
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -68,6 +72,7 @@ BERNOULLI = Family(
     lambda mean: np.log(mean) - np.log1p(-mean),
     lambda predictor: 1 / (1 + np.exp(-predictor)),
     lambda rng, mean, k, shape: rng.binomial(np.rint(k).astype(int), mean, shape) / k,
+    ("logistic", SOFTPLUS),
 )
 POISSON = Family(
     "poisson",
@@ -79,6 +84,7 @@ POISSON = Family(
     np.log,
     np.exp,
     lambda rng, mean, k, shape: rng.poisson(k * mean, shape) / k,
+    ("exp", EXPONENTIAL),
 )
 _FAMILIES = {family.name: family for family in (GAUSSIAN, BERNOULLI, POISSON)}
 

@@ -42,6 +42,14 @@ class Likelihood:
     def fitted(self, theta: Any) -> Any:
         return jnp.broadcast_to(self.mean(theta, self.data), (self.n,))
 
+    def log_densities(self, theta: Any, y: Any) -> Any:
+        """With the canonical link they need no logarithm of the mean."""
+        if self.family.canonical:
+            primitive, cumulant = self.family.canonical
+            if (predictor := self.mean.predictor(primitive, theta, self.data)) is not None:
+                return y * predictor - cumulant.value(predictor)
+        return self.family.log_density(y, self.fitted(theta))
+
     def weigh(self, values: Any) -> Any:
         return values if self.weights is None else self.weights * values
 
@@ -74,11 +82,11 @@ def _whitened_mean(likelihood: Likelihood, theta: Any) -> Any:
 
 def log_likelihood(theta: Any, y: Any, likelihood: Likelihood) -> Any:
     """L(θ; y), as the solvers take it."""
-    mean, weigh = likelihood.fitted(theta), likelihood.weigh
+    weigh = likelihood.weigh
     if likelihood.family is GAUSSIAN:
-        value = -(likelihood.smooth(weigh(y - mean)) ** 2).sum() / 2
+        value = -(likelihood.smooth(weigh(y - likelihood.fitted(theta))) ** 2).sum() / 2
     else:
-        value = weigh(weigh(likelihood.family.log_density(y, mean))).sum()
+        value = weigh(weigh(likelihood.log_densities(theta, y))).sum()
     return value if likelihood.penalty is None else value - likelihood.penalty(theta)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from calming.inference.formula import suggestion
 from calming.inference.notes import listing
-from calming.inference.retracing import forget_single_precision, retraced
+from calming.inference.retracing import forget_single_precision, operand_of, retraced
 
 Shapes = tuple[tuple[Any, tuple[int, ...]], ...]
 """Names with the shapes of their arrays."""
@@ -48,6 +48,11 @@ class Mean(NamedTuple):
 
     def __call__(self, theta: Any, data: Mapping[str, Any]) -> Any:
         return retraced(self.function, unpack(self.layout, theta), data, guarded=self.guarded)
+
+    def predictor(self, primitive: str, theta: Any, data: Mapping[str, Any]) -> Any:
+        """z, if the mean is unguarded and written as `primitive`(z), and else None."""
+        arguments = unpack(self.layout, theta), data
+        return None if self.guarded else operand_of(primitive, self.function, *arguments)
 
 
 @dataclass(frozen=True)

@@ -63,10 +63,10 @@ def unmoved(theta: np.ndarray, value: np.ndarray) -> Refits:
 
 @quick_jit
 def _inspect(theta: Any, y: Any, likelihood: Likelihood) -> tuple[Any, Any, Any]:
-    """∇L, the mean, and the standard deviation of each response for a noise of 1."""
+    """∇L (NaN if L is), the mean, and the standard deviation of each response for a noise of 1."""
     mean = likelihood.fitted(theta)
-    score = jax.grad(log_likelihood)(theta, y, likelihood)
-    return score, mean, 1 / pearson_scale(likelihood, y, mean)
+    value, score = jax.value_and_grad(log_likelihood)(theta, y, likelihood)
+    return jnp.where(jnp.isnan(value), value, score), mean, 1 / pearson_scale(likelihood, y, mean)
 
 
 _values = jax.jit(jax.vmap(log_likelihood, (None, 0, None)))

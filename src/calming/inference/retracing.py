@@ -11,7 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Literal, jaxprs_in_params
+from jax.extend.core import jaxprs_in_params
+
+from calming.programs import bound, interpret
 
 _HUGE = 1e290
 _ROOTS = frozenset({"cbrt", "pow", "sqrt"})
@@ -58,34 +60,51 @@ def _apply(equation: Any, inputs: list[Any], guarded: bool) -> list[Any]:
     else:
         options |= {key: np.dtype(float) for key in _PRECISIONS if _is_float(options.get(key))}
 
-    def operation(*values: Any) -> Any:
-        return primitive.bind(*values, **primitive.get_bind_params(options))
-
     if guarded and primitive.name in _GUARDED and _is_float(equation.outvars[0].aval.dtype):
-        return [_guard(primitive.name, operation, inputs)]
-    return operation(*inputs) if primitive.multiple_results else [operation(*inputs)]
+        return [_guard(primitive.name, lambda *at: bound(equation, at, **options)[0], inputs)]
+    return bound(equation, inputs, **options)
+
+
+def _constant(value: Any) -> Any:
+    # JAX remembers one precision for a NumPy constant while any trace holds it. Keeping copies
+    # leaves the user's own float32 calls working.
+    return np.array(value) if isinstance(value, np.ndarray) and value.ndim else value
 
 
 def _evaluate(closed: Any, inputs: list[Any], guarded: bool) -> list[Any]:
-    # JAX remembers one precision for a NumPy constant while any trace holds it. Keeping copies
-    # leaves the user's own float32 calls working.
-    constants = [np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts]
-    jaxpr = closed.jaxpr
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
+    def apply(equation: Any, operands: list[Any]) -> list[Any]:
+        return _apply(equation, list(map(_widen, operands)), guarded)
 
-    def read(variable: Any) -> Any:
-        return _widen(variable.val if isinstance(variable, Literal) else values[variable])
+    return list(map(_widen, interpret(closed, inputs, apply, _constant)))
 
-    for equation in jaxpr.eqns:
-        outputs = _apply(equation, [read(variable) for variable in equation.invars], guarded)
-        values.update(zip(equation.outvars, outputs, strict=True))
-    return [read(variable) for variable in jaxpr.outvars]
+
+def _traced(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return jax.make_jaxpr(lambda *given: jnp.asarray(function(*given)))(*arguments)
 
 
 def retraced(function: Callable[..., Any], *arguments: Any, guarded: bool) -> Any:
     """`function(*arguments)`, a single array, with every operation redone in float64."""
-    closed = jax.make_jaxpr(lambda *given: jnp.asarray(function(*given)))(*arguments)
-    return _evaluate(closed, jax.tree.leaves(arguments), guarded)[0]
+    return _evaluate(_traced(function, arguments), jax.tree.leaves(arguments), guarded)[0]
+
+
+def _without_last(closed: Any, name: str) -> Any:
+    """The program that gives the operand of its last operation, or None unless that is `name`."""
+    jaxpr = closed.jaxpr
+    if not jaxpr.eqns or list(jaxpr.eqns[-1].outvars) != list(jaxpr.outvars):
+        return None
+    *steps, last = jaxpr.eqns
+    if last.primitive.name == name:
+        return closed.replace(jaxpr=jaxpr.replace(eqns=steps, outvars=last.invars))
+    if last.primitive.name == "jit" and (inner := _without_last(last.params["jaxpr"], name)):
+        last = last.replace(params=last.params | {"jaxpr": inner})
+        return closed.replace(jaxpr=jaxpr.replace(eqns=[*steps, last]))
+    return None
+
+
+def operand_of(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The z of a `function` whose last act is to apply the primitive `name` to z, or else None."""
+    closed = _without_last(_traced(function, arguments), name)
+    return closed and _evaluate(closed, jax.tree.leaves(arguments), guarded=False)[0]
 
 
 def _constants(closed: Any) -> Iterator[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -34,8 +35,13 @@ def _softplus_derivative(order: int, t: np.ndarray) -> np.ndarray:
     return [(1 + tilt) / 2, variance, -variance * tilt, variance * (1 - 6 * variance)][order - 1]
 
 
+@jax.custom_jvp
 def _softplus(t: Any) -> Any:
-    return jnp.logaddexp(t, 0.0)
+    return jnp.maximum(t, 0.0) + jnp.log1p(jnp.exp(-abs(t)))
+
+
+# JAX's own takes a second exponential for the slope.
+_softplus.defjvps(lambda change, _, t: change * jax.lax.logistic(t))
 
 
 _SOFTPLUS_TURNS = tuple(np.log([5 - 24**0.5, 2 - 3**0.5, 1, 2 + 3**0.5, 5 + 24**0.5]).tolist())

@@ -1,20 +1,17 @@
-"""The compiled program that refits a block of replicates, and the precision of its sweeps."""
+"""The compiled program that refits a block of replicates, and the precision of its phases."""
 
 import functools
 from typing import Any, Literal
 
 import jax
-import numpy as np
 
-from calming.solvers import device, fusion, lanes, secant, starts, strands
+from calming.solvers import device, fusion, groups, lanes, starts, strands
 from calming.solvers.device import Layout, Machine
 from calming.solvers.footprint import Footprint, gradient_program, value_and_slope
 from calming.solvers.solution import Objective
 
 _ROUGH_ELEMENTS = 128
-"""The size of a replicate's arrays from which a first sweep in float32 pays."""
-_FLOAT32 = 2.0**29
-"""Its rounding error, as a multiple of float64's."""
+"""The size of a replicate's arrays from which a first phase in float32 pays."""
 
 Mode = Literal["plain", "fused", "rough"]
 
@@ -23,27 +20,8 @@ def one_row(ys: Any) -> Any:
     return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), ys)
 
 
-def sweeps(tolerance: float, resolution: float) -> np.ndarray:
-    """The rules of a rough and an exact sweep. `resolution` is θ's rounding in standard errors."""
-    aim = max(tolerance - resolution, resolution)
-    rough_aim = max(10 * aim, _FLOAT32 * resolution)
-    return np.array([lanes.rough_sweep(rough_aim), lanes.exact_sweep(aim, resolution)])
-
-
-def suits_float32(factor: secant.Factor, resolution: float, foreseen: bool) -> bool:
-    """Whether one or two exact steps can finish what float32 leaves.
-
-    Strongly correlated parameters need many steps. Without a forecast, whose curvature is handed
-    from sweep to sweep, they would all be taken twice.
-    """
-    if foreseen:
-        return _FLOAT32 * resolution <= 1e-2
-    inflation = factor.information.diagonal() * factor.inverse.diagonal()
-    return _FLOAT32 * resolution <= 1e-3 and inflation.max() <= 100
-
-
 def modes_for(where: Machine, cost: Footprint, may_be_rough: bool) -> tuple[Mode, ...]:
-    """How each sweep computes its gradients."""
+    """How each phase computes its gradients."""
     if where.wide:
         return ("plain",)
     if may_be_rough and cost.largest >= _ROUGH_ELEMENTS and not cost.loops:
@@ -68,7 +46,7 @@ def refit(
     if "fused" in modes and len(task.centre) <= strands.MOST_PARAMETERS:
         program = strands.stranded(program)
 
-    def gradient_in(mode: Mode) -> lanes.Gradient:
+    def gradient_in(mode: Mode) -> groups.Gradient:
         rough = mode == "rough"
         block, common = jax.tree.map(fusion.narrowed, (ys, shared)) if rough else (ys, shared)
         stored = list(map(strands.stored, jax.tree.leaves(common)))
@@ -77,7 +55,7 @@ def refit(
             y = jax.tree.map(lambda leaf: leaf.at[row].get(mode="clip"), block)
             if mode == "plain":
                 return value_and_slope(objective, theta, y, common)
-            inputs = jax.tree.leaves((theta, y, [read() for read in stored]))
+            inputs = [theta, *jax.tree.leaves(y), *(read() for read in stored)]
             value, slope = fusion.fused(program, *inputs, rough=rough)
             return value.astype(float), slope.astype(float)
 
@@ -85,7 +63,7 @@ def refit(
 
     given = None
     if task.forecast is not None:
-        origin = task.forecast.origin
-        values = jax.vmap(objective, (None, 0, None))(origin, ys, shared)
-        given = starts.at_forecasts(task.forecast, task.nudge, task.noise, ys, values).tables()
+        values = jax.vmap(objective, (None, 0, None))(task.forecast.origin, ys, shared)
+        centre = task.plain_start
+        given = starts.at_forecasts(task.forecast, centre, task.nudge, task.noise, ys, values)
     return lanes.refit_block(list(map(gradient_in, modes)), task, given, count, layout)

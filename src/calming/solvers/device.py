@@ -19,6 +19,8 @@ OPTIONS: dict[str, Any] = {
 
 _THREAD_BYTES = 2**28
 _CACHE_ELEMENTS = 2**14
+_BLOCK_ELEMENTS = 600_000
+_STATE_BYTES = 2**20
 _WIDE_ROUNDS = 4
 
 
@@ -78,13 +80,17 @@ def power_of_two(bound: float) -> int:
 
 
 class Layout(NamedTuple):
-    """A block has room for `rows` replicates, of which `lanes` are in progress at a time."""
+    """A block has room for `rows` replicates, of which `lanes` are in progress at a time.
 
+    Their gradients are computed a `group` at a time.
+    """
+
+    group: int
     lanes: int
     rows: int
 
 
-def layout(where: Machine, cost: Footprint, state_bytes: int, count: int) -> Layout:
+def layout(where: Machine, cost: Footprint, state_bytes: int, phases: int, count: int) -> Layout:
     """The blocks for `count` replicates, each with `state_bytes` besides its gradient's `cost`.
 
     On a CPU the count plays no part, so that a replicate's result does not depend on it.
@@ -93,17 +99,27 @@ def layout(where: Machine, cost: Footprint, state_bytes: int, count: int) -> Lay
     if where.wide:
         # Lanes beyond 2¹⁸ fill no more of a card, and blocks of them could not overlap.
         lanes = min(power_of_two(room / _WIDE_ROUNDS), power_of_two(2 * count - 1), 2**18)
-        return Layout(lanes, lanes * min(_WIDE_ROUNDS, power_of_two((2 * count - 1) / lanes)))
-    lanes = min(power_of_two(_CACHE_ELEMENTS / cost.largest), 128)
+        return Layout(
+            lanes, lanes, lanes * min(_WIDE_ROUNDS, power_of_two((2 * count - 1) / lanes))
+        )
+    group = power_of_two(_CACHE_ELEMENTS / cost.largest / phases)
     if cost.loops:
-        lanes = max(lanes, 32)
+        group = max(group, 32)
     if cost.matrix > 8 * cost.largest:
-        lanes = max(lanes, min(power_of_two(cost.matrix / cost.largest), 64))
-    lanes = min(lanes, room)
-    rounds = power_of_two(16 * _CACHE_ELEMENTS / (lanes * cost.largest))
-    # A forecast's products need some rows, and a block of long rows should stay in the cache.
-    fewest = 16 if cost.largest <= 2 * _CACHE_ELEMENTS else 1
-    return Layout(lanes, max(lanes * min(max(rounds, 4), 32), fewest))
+        group = max(group, min(power_of_two(cost.matrix / cost.largest), 64))
+    lanes = group = min(group, room, 128)
+    rows = max(power_of_two(_BLOCK_ELEMENTS / max(cost.inputs, cost.largest / 16)), 4 * group)
+    if phases > 1:
+        # Each phase leaves half a group empty, and a turn of the loop has a fixed cost to share.
+        lanes = min(max(power_of_two(_STATE_BYTES / state_bytes), 32), rows // 4, 256)
+        lanes = max(lanes, 4 * group)
+    return Layout(group, lanes, min(rows, 32 * lanes))
+
+
+def placed(tree: Any, where: Machine) -> Any:
+    """The tree on the device, with one copy of an array that it holds several times."""
+    copies = jax.device_put({id(leaf): leaf for leaf in jax.tree.leaves(tree)}, where.device)
+    return jax.tree.map(lambda leaf: copies[id(leaf)], tree)
 
 
 def row_bytes(rows: Any) -> int:

@@ -18,6 +18,9 @@ _SINE = [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in
 
 
 def _series(coefficients: Sequence[float], x: Any) -> Any:
+    if len(coefficients) > 6:
+        # Two short chains of operations run side by side, where one long chain would wait.
+        return _series(coefficients[::2], x * x) + x * _series(coefficients[1::2], x * x)
     total = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
@@ -78,7 +81,7 @@ def log1p(x: Any) -> Any:
 def logistic(x: Any) -> Any:
     """From exp(−|x|), which a softplus of x has computed too."""
     small = exp(-abs(x))
-    return jnp.where(x < 0, small, 1) / (1 + small)
+    return jnp.where(x < 0, small, 1) * (1 / (1 + small))
 
 
 def _parity(whole: Any) -> Any:

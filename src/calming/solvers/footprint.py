@@ -14,13 +14,15 @@ class Footprint(NamedTuple):
     """For one replicate: its largest array in elements, and an upper bound on its memory.
 
     `matrix` is the size of the largest shared array in a matrix product, and `loops` says whether
-    there is a recurrence. Both run much faster on many replicates at once.
+    there is a recurrence. Both run much faster on many replicates at once. `inputs` is the
+    size of θ and y.
     """
 
     largest: int
     bytes: int
     matrix: int
     loops: bool
+    inputs: int
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -57,13 +59,13 @@ def _costs(jaxpr: Any, own: set[Var]) -> Iterator[Footprint]:
             atom.aval.size for atom, mine in zip(equation.invars, varies, strict=True) if not mine
         ]
         matrix = max(fixed, default=0) if name == "dot_general" else 0
-        yield Footprint(max(sizes, default=0), 8 * sum(sizes), matrix, name in ("scan", "while"))
+        yield Footprint(max(sizes, default=0), 8 * sum(sizes), matrix, name in ("scan", "while"), 0)
 
 
 def footprint(program: Program) -> Footprint:
     inputs = program.jaxpr.jaxpr.invars[: program.own]
-    costs = [Footprint(var.aval.size, 8 * var.aval.size, 0, False) for var in inputs]
-    largest, sizes, matrices, loops = zip(
+    costs = [Footprint(var.aval.size, 8 * var.aval.size, 0, False, var.aval.size) for var in inputs]
+    largest, sizes, matrices, loops, own = zip(
         *costs, *_costs(program.jaxpr.jaxpr, set(inputs)), strict=True
     )
-    return Footprint(max(largest), sum(sizes), max(matrices), any(loops))
+    return Footprint(max(largest), sum(sizes), max(matrices), any(loops), sum(own))

@@ -48,7 +48,8 @@ class Forecast(NamedTuple):
     `origin`, and a 1.
 
     They give u, the columns of the matrix that takes u to θ̃ − `origin`, and those of a root of the
-    inverse curvature in θ. `sway` is how much each feature changes the curvature.
+    inverse curvature in θ. `root` has one feature more, which alone gives the centre's. `sway` is
+    how much each feature changes the curvature.
     """
 
     origin: np.ndarray
@@ -59,14 +60,15 @@ class Forecast(NamedTuple):
     root: np.ndarray
     sway: np.ndarray
 
-    def __call__(self, ys: Any, values: Any) -> tuple[Any, Any, Any, Any]:
-        """θ̃, ‖u‖, the inverse curvature, and how far that is from F. Replicates come last."""
-        features = jnp.vstack([(ys @ self.basis - self.offset).T, values, jnp.ones(len(ys))])
-        score, root = self.score @ features, self.root @ features
+    def features(self, ys: Any, values: Any) -> Any:
+        """A column for each replicate."""
+        return jnp.vstack([(ys @ self.basis - self.offset).T, values, jnp.ones(len(ys))])
+
+    def estimate(self, features: Any) -> tuple[Any, Any]:
+        """θ̃ and ‖u‖."""
+        score = self.score @ features
         shift = secant.dot(self.shift @ features, score[:, None])
-        inverse = secant.dot(root[:, :, None], root[:, None])
-        change = ((self.sway[:, None] * features) ** 2).sum(axis=0)
-        return self.origin[:, None] + shift, secant.dot(score, score) ** 0.5, inverse, change
+        return self.origin[:, None] + shift, secant.dot(score, score) ** 0.5
 
 
 def _pays(objective: Objective, centre: np.ndarray, y: np.ndarray, shared: Any) -> bool:
@@ -74,7 +76,8 @@ def _pays(objective: Objective, centre: np.ndarray, y: np.ndarray, shared: Any) 
     p = len(centre)
     if p > _MOST or len(y) * p > _MOST_ELEMENTS:
         return False
-    return footprint(gradient_program(objective, centre, y, shared)).bytes >= 8 * p**3
+    cost = footprint(gradient_program(objective, centre, y, shared))
+    return cost.bytes / 8 + cost.matrix / 2 >= p**3
 
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=quick.OPTIONS | device.OPTIONS)
@@ -128,9 +131,10 @@ def forecast(
     p, rows, origin = len(centre), np.atleast_2d(np.asarray(typical.mean, dtype=float)), centre
     if not _pays(objective, centre, rows[0], shared):
         return None
+    plain = factor.root
     if typical.maximum:
         origin, factor = typical.maximum[0], secant.factor_of(typical.maximum[1], p)
-    mean, axes, eye = rows.mean(axis=0), factor.axes(), np.eye(p)
+    mean, axes, eye = rows.mean(axis=0), factor.root.T, np.eye(p)
     deviation = np.where(np.isfinite(typical.deviation), typical.deviation, 0 * mean)
     points = origin + noise * _stencil(p) @ axes.T
 
@@ -144,12 +148,11 @@ def forecast(
     if not max(slopes.max(), -slopes.min()) < 1e100:
         return None
     first, second = _differences(slopes, p)
-    if np.linalg.norm(second[:, p:]) < 1e-4:
-        # The responses leave the curvature alone, as in a GLM, and F⁻¹ serves them well.
-        return None
+    # In a GLM the responses leave the curvature alone.
+    more = 0 if np.linalg.norm(second[:, p:]) < 1e-4 else p - 1
     pair, (j, k) = np.empty((p, p), dtype=int), np.triu_indices(p)
     pair[j, k] = pair[k, j] = np.arange(len(j))
-    basis = _basis(np.vstack([first[:, p:], slopes[0, p:]]), second[:, p:], p - 1)
+    basis = _basis(np.vstack([first[:, p:], slopes[0, p:]]), second[:, p:], more)
 
     # The size of the noise may move u too. It shows in the part of L that is not linear in y.
     drift = np.zeros(p)
@@ -173,4 +176,4 @@ def forecast(
     basis *= np.where(deviation > 0, 1 / deviation, 0)[:, None]
     sway = np.linalg.norm(delta + third, axis=(0, 1))
     shift, root = (axes @ matrices.swapaxes(0, 1) for matrices in (shift, root))
-    return Forecast(origin, basis, mean @ basis, score, shift, root, sway)
+    return Forecast(origin, basis, mean @ basis, score, shift, np.dstack([root, plain]), sway)

@@ -8,7 +8,7 @@ they share one loop, in which the model's values never leave the registers.
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ import numpy as np
 from jax import lax
 from jax.extend.core import ClosedJaxpr, Literal
 
+from calming.programs import bound, interpret
 from calming.solvers import elementary
 
 OPTIONS = {
@@ -55,6 +56,13 @@ _ANY_PRECISION = {
 """The operations that a rough evaluation does in float32."""
 
 
+class Twice(NamedTuple):
+    """A shared matrix and a copy of its transpose. A product is faster if it sums over rows."""
+
+    matrix: Any
+    transposed: Any
+
+
 class _Cell:
     """A value that a program reads or writes, and the number of sums on the longest way to it.
 
@@ -63,7 +71,9 @@ class _Cell:
     """
 
     def __init__(self, value: Any = None, depth: int = 0) -> None:
-        self.depth = depth
+        self.depth, self.transposed = depth, None
+        if isinstance(value, Twice):
+            value, self.transposed = value
         self.hold(value)
 
     def hold(self, value: Any) -> None:
@@ -85,23 +95,16 @@ def _flatten(
     program: ClosedJaxpr, inputs: Sequence[_Cell], stages: dict[int, list[_Step]]
 ) -> list[_Cell]:
     """File each operation under the number of sums that precede it, and return the outputs."""
-    jaxpr = program.jaxpr
-    cells = dict(zip(jaxpr.invars, inputs, strict=True))
-    cells.update(zip(jaxpr.constvars, map(_Cell, program.consts), strict=True))
 
-    def read(atoms: Sequence[Any]) -> list[_Cell]:
-        return [_Cell(atom.val) if isinstance(atom, Literal) else cells[atom] for atom in atoms]
+    def file(equation: Any, operands: list[_Cell]) -> list[_Cell]:
+        if (name := equation.primitive.name) in CALLS:
+            return _flatten(equation.params[CALLS[name]], operands, stages)
+        depth = max((cell.depth for cell in operands), default=0)
+        results = [_Cell(depth=depth + _is_row_sum(equation)) for _ in equation.outvars]
+        stages[depth].append((equation, operands, results))
+        return results
 
-    for equation in jaxpr.eqns:
-        operands, name = read(equation.invars), equation.primitive.name
-        if name in CALLS:
-            results = _flatten(equation.params[CALLS[name]], operands, stages)
-        else:
-            depth = max((cell.depth for cell in operands), default=0)
-            results = [_Cell(depth=depth + _is_row_sum(equation)) for _ in equation.outvars]
-            stages[depth].append((equation, operands, results))
-        cells.update(zip(equation.outvars, results, strict=True))
-    return read(jaxpr.outvars)
+    return interpret(program, inputs, file, _Cell)
 
 
 @np.errstate(over="ignore")
@@ -135,15 +138,10 @@ def _apply(equation: Any, operands: list[Any], rough: bool) -> list[Any]:
                 *(jnp.asarray(x, np.float32 if rough else float) for x in operands)
             )
         ]
-    if primitive.name == "dot_general" and [np.ndim(operand) for operand in operands] == [2, 1]:
-        # With the vector first, a batch of products has its observations along the fast axis.
-        operands = operands[::-1]
-        params["dimension_numbers"] = tuple(pair[::-1] for pair in params["dimension_numbers"])
     if primitive.name == "scan" and params["unroll"] == 1 and len(params["jaxpr"].eqns) <= 16:
         # A turn of a short loop costs more to start than to run.
         params["unroll"] = 2
-    result = primitive.bind(*operands, **primitive.get_bind_params(params))
-    return result if primitive.multiple_results else [result]
+    return bound(equation, operands, **params)
 
 
 def _times(left: Any, right: Any) -> Any:
@@ -163,9 +161,27 @@ def _factors(equation: Any, operands: list[_Cell]) -> list[tuple[Any, Any]]:
     return parts * power if power in (1, 2) else []
 
 
+def _vector_first(equation: Any, operands: list[_Cell]) -> tuple[Any, list[Any]]:
+    """A matrix's product with a vector, in the form in which a batch of them runs fastest."""
+    values = [cell.value for cell in operands]
+    if equation.primitive.name != "dot_general" or sorted(map(np.ndim, values)) != [1, 2]:
+        return equation, values
+    side = np.ndim(values[1]) - 1
+    summed, batch = equation.params["dimension_numbers"]
+    if len(summed[side]) != 1:
+        return equation, values
+    axis, matrix = summed[side], operands[side]
+    flip = axis[0] == 1 and matrix.transposed is not None
+    params = equation.params | {"dimension_numbers": (((0,), (0,) if flip else axis), batch)}
+    return equation.replace(params=params), [
+        values[1 - side],
+        matrix.transposed if flip else matrix.value,
+    ]
+
+
 def _run(step: _Step, rough: bool) -> None:
     equation, operands, results = step
-    values = _apply(equation, [cell.value for cell in operands], rough)
+    values = _apply(*_vector_first(equation, operands), rough)
     for cell, value, variable in zip(results, values, equation.outvars, strict=True):
         cell.hold(value)
         wide = np.ndim(value) and variable.aval.dtype == np.float64

@@ -90,8 +90,10 @@ def network_refitter(
         typical = Typical(np.array([data - noise, data + noise]), noise)
         expected = _Average(typical.mean, problem)
         middle = gauss_newton(expected, centre, noise=noise, tolerance=1e-3, max_steps=max_steps)
-        maximum = middle.estimate, expected.linearise(middle.estimate).information
-        known = typical._replace(maximum=maximum) if middle.converged else None
+        known = None
+        if middle.converged:
+            information = expected.linearise(middle.estimate).information
+            known = typical._replace(maximum=(middle.estimate, information))
         return Refitter(profile, centre, curvature.corner, problem, typical=known, **options)
 
     def alone(start: np.ndarray, y: Any) -> Solution:

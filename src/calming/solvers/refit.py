@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from calming.precision import float64
-from calming.solvers import block, device, lanes, secant, second_order, starts
+from calming.solvers import block, device, lanes, progress, secant, second_order, starts
 from calming.solvers.device import Machine
 from calming.solvers.footprint import Footprint, footprint, gradient_program
 from calming.solvers.forecast import Typical, forecast
@@ -93,13 +93,10 @@ class Refitter:
             nudge = starts.nudge(information, rules)
             size = np.sqrt(information.information.diagonal() @ rules.origin**2)
             self._resolution = float(np.finfo(float).eps * size / noise)
-            self._may_be_rough = tolerance >= 1e-6 and block.suits_float32(
-                information, self._resolution, expansion is not None
-            )
-        sweeps = block.sweeps(rules.tolerance, self._resolution)
-        task = lanes.Task(rules.origin, nudge, information, rules.noise, sweeps, expansion)
-        placed = jax.device_put((task, lean, shared), self._machine.device)
-        self._task, self._lean, self._shared = placed
+            self._may_be_rough = progress.suits_float32(tolerance, self._resolution)
+        phases = progress.phases(rules.tolerance, self._resolution)
+        task = lanes.Task(rules.origin, nudge, information, rules.noise, phases, expansion)
+        self._task, self._lean, self._shared = device.placed((task, lean, shared), self._machine)
         self._costs: dict[Any, Footprint] = {}
 
     @float64
@@ -153,12 +150,15 @@ class Refitter:
     def _take_gradient_steps(self, ys: Any, refits: Refits) -> None:
         count = len(refits.estimate)
         rules, cost = self._rules, self._cost(ys)
-        layout = device.layout(self._machine, cost, self._task.state_bytes, count)
-        capacity, modes = layout.rows, block.modes_for(self._machine, cost, self._may_be_rough)
+        modes = block.modes_for(self._machine, cost, self._may_be_rough)
+        layout = device.layout(self._machine, cost, self._task.state_bytes, len(modes), count)
+        # Blocks are left partly empty where that gives every thread one.
+        share = count if self._machine.wide else -(-count // self._machine.threads)
+        stride = min(max(share, layout.lanes), layout.rows)
 
         def refit(first: int) -> None:
-            rows = slice(first, min(first + capacity, count))
-            size, data = rows.stop - first, device.padded(_rows(ys, rows), capacity)
+            rows = slice(first, min(first + stride, count))
+            size, data = rows.stop - first, device.padded(_rows(ys, rows), layout.rows)
             ends = block.refit(self._objective, layout, modes, self._task, data, size, self._lean)
             estimate, value, error = (np.asarray(part)[:size] for part in ends)
             failed = np.isinf(error) | (value >= self._perfect)
@@ -167,7 +167,7 @@ class Refitter:
             refits.estimate[rows], refits.value[rows] = estimate, value
             refits.error[rows], refits.fell_back[rows] = error + self._resolution, failed
 
-        self._in_parallel(refit, range(0, count, capacity))
+        self._in_parallel(refit, range(0, count, stride))
 
     def _starts(self, reached: np.ndarray) -> np.ndarray:
         """Where gradient steps ended, or else where the way there meets a bound."""

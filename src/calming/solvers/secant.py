@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-MOST_DENSE = 16
+MOST_DENSE = 32
 """The largest p for which a lane holds W as a matrix, unless it is given one to start from."""
 PAIRS = 12
 """The steps that a lane remembers otherwise."""
@@ -21,24 +21,29 @@ def dot(left: Any, right: Any) -> Any:
     return (left * right).sum(axis=0)
 
 
+def _contract(matrices: Any, vectors: Any, axis: int) -> Any:
+    """Each lane's product of a matrix and a vector.
+
+    The compiler vectorises the sum only if it is written out, and then computes it anew for each
+    use, unless it has passed through a library's product.
+    """
+    parts = (jax.lax.index_in_dim(matrices, k, axis, keepdims=False) for k in range(len(vectors)))
+    return jnp.eye(len(vectors)) @ sum(map(jnp.multiply, parts, vectors))
+
+
 _get = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False)
 _put = functools.partial(jax.lax.dynamic_update_index_in_dim, axis=0)
 
 
 class Factor(NamedTuple):
-    """A matrix F and its inverse."""
+    """A matrix F, its inverse, and R with RᵀR = F⁻¹."""
 
     information: np.ndarray
     inverse: np.ndarray
+    root: np.ndarray
 
     def solve(self, vector: Any) -> Any:
         return self.inverse @ vector
-
-    def axes(self) -> np.ndarray:
-        """A matrix R with RRᵀ = F⁻¹."""
-        scale = np.sqrt(self.information.diagonal())[:, None]
-        spectrum, axes = np.linalg.eigh(scale * self.inverse * scale.T)
-        return axes * np.sqrt(abs(spectrum)) / scale
 
 
 def factor_of(information: Any, p: int) -> Factor:
@@ -53,7 +58,8 @@ def factor_of(information: Any, p: int) -> Factor:
         raise ValueError("the information has a negative eigenvalue: the centre is no maximum")
     # Along a flat direction gradient steps give up, and Newton's method then judges the replicate.
     spectrum = np.maximum(spectrum, 1e-15 * p)
-    return Factor(axes * spectrum @ axes.T * scale, axes / spectrum @ axes.T / scale)
+    root = (axes / np.sqrt(spectrum)).T / np.sqrt(information.diagonal())
+    return Factor(axes * spectrum @ axes.T * scale, root.T @ root, root)
 
 
 class Secant(NamedTuple):
@@ -65,20 +71,33 @@ class Secant(NamedTuple):
 
 
 class Dense(NamedTuple):
-    """BFGS with the whole of W."""
+    """BFGS with W = RᵀR, whose update is R + `tilt`·`step`ᵀ. `pull` is R∇L.
 
-    inverse: Any
+    That update is still to be made: it shares its pass over R with the `restart`.
+    """
+
+    root: Any
+    tilt: Any
+    step: Any
+    pull: Any
     direction: Any
 
+    def restart(self, fresh: Any, root: Any) -> "Dense":
+        return self._replace(
+            root=jnp.where(fresh, root, self.root + self.tilt[:, None] * self.step)
+        )
+
     def learn(self, factor: Factor, pair: Secant, slope: Any, age: Any) -> tuple["Dense", Any]:
-        inverse, weight = self.inverse, pair.weight
+        root, weight, old = self.root, pair.weight, self.pull
         step = jnp.where(weight > 0, pair.length * self.direction, 0)
-        image = dot(inverse, pair.change[:, None])
-        partner = weight * ((1 + weight * dot(image, pair.change)) / 2 * step - image)
-        inverse += step * partner[:, None] + partner * step[:, None]
-        direction = dot(inverse, slope[:, None])
-        square = dot(dot(factor.information[..., None], direction[:, None]), direction)
-        return Dense(inverse, direction), square
+        pull = _contract(root, slope, 1)
+        tilt = jnp.where(
+            weight > 0, (weight / dot(old, old)) ** 0.5 * old - weight * (old - pull), 0
+        )
+        pull += tilt * dot(step, slope)
+        direction = _contract(root, pull, 0) + step * dot(tilt, pull)
+        square = dot(direction, factor.information @ direction)
+        return Dense(root, tilt, step, pull, direction), square
 
 
 class Limited(NamedTuple):
@@ -97,6 +116,10 @@ class Limited(NamedTuple):
     @property
     def direction(self) -> Any:
         return self.heading[0]
+
+    def restart(self, fresh: Any, root: Any) -> "Limited":
+        """A lane recalls no more pairs than its age."""
+        return self
 
     def learn(self, factor: Any, pair: Secant, slope: Any, age: Any) -> tuple["Limited", Any]:
         clock = (self.clock + 1) % PAIRS
@@ -130,7 +153,7 @@ def blank(p: int, lanes: int, dense: bool) -> Dense | Limited:
     """The memory of lanes that have not started."""
     zeros = jnp.zeros
     if dense:
-        return Dense(zeros((p, p, lanes)), zeros((p, lanes)))
+        return Dense(zeros((p, p, lanes)), *zeros((4, p, lanes)))
     return Limited(
         zeros((PAIRS, 2, p, lanes)),
         zeros((PAIRS, p, lanes)),

@@ -1,4 +1,4 @@
-"""Where a replicate starts a sweep: at the centre, at its forecast, or where the last one ended."""
+"""Where a replicate starts: at its forecast, or at the centre."""
 
 from typing import Any, NamedTuple
 
@@ -7,45 +7,20 @@ import numpy as np
 
 from calming.solvers.forecast import Forecast
 from calming.solvers.newton import Rules
-from calming.solvers.secant import Factor
-
-Tables = tuple[Any, Any]
-"""Starts with a row for each replicate: θ and the numbers, and the inverse curvatures."""
+from calming.solvers.secant import Factor, dot
 
 
 class Start(NamedTuple):
-    """A point and what is known of it. The last axis runs over replicates.
+    """Points and what is known of them. The last axis runs over replicates.
 
-    The `error` is infinite if the point is of no use. The centre is the one start with no `steps`.
-    `size` is that of the last of the `steps` that led here, and `rate` how slowly they shrank.
-    `promise` is the value of L that a forecast implies, or else NaN. `inverse` is the inverse
-    curvature, and is empty where all begin each sweep with F⁻¹.
+    `promise` is the value of L that a forecast implies, and `size` its distance from the origin in
+    standard errors. `root` is one of the inverse curvature there, and None if F is an operator.
     """
 
     theta: Any
-    value: Any
-    error: Any
     promise: Any
-    steps: Any
     size: Any
-    rate: Any
-    inverse: Any
-
-    def tables(self) -> Tables:
-        return jnp.vstack(self[:-1]).T, self.inverse.reshape(-1, len(self.value)).T
-
-
-def read(tables: Tables, rows: Any, p: int) -> Start:
-    vectors, inverses = (table.at[rows].get(mode="clip").T for table in tables)
-    return Start(vectors[:p], *vectors[p:], inverses.reshape(-1, p, len(rows)))  # type: ignore[call-arg]
-
-
-def write(tables: Tables, rows: Any, starts: Start) -> Tables:
-    vectors, inverses = (
-        table.at[rows].set(part[:, : table.shape[1]], mode="drop", unique_indices=True)
-        for table, part in zip(tables, starts.tables(), strict=True)
-    )
-    return vectors, inverses
+    root: Any
 
 
 def nudge(factor: Factor, rules: Rules) -> np.ndarray:
@@ -59,18 +34,39 @@ def nudge(factor: Factor, rules: Rules) -> np.ndarray:
     return np.where(rules.upper - centre < centre - rules.lower, -sizes, sizes)
 
 
-def at_centre(centre: Any, inverse: Any) -> Start:
+def at_centre(centre: Any, factor: Any) -> Start:
     """One start, which stands for all."""
-    unknown, zero = np.full(1, np.nan), np.zeros(1)
-    return Start(
-        centre[:, None], unknown, zero, unknown, zero, zero + np.inf, zero, inverse[..., None]
-    )
+    root = factor.root[..., None] if isinstance(factor, Factor) else None
+    return Start(centre[:, None], np.nan, np.inf, root)
 
 
-def at_forecasts(forecast: Forecast, nudge: Any, noise: Any, ys: Any, values: Any) -> Start:
+class Forecasts(NamedTuple):
+    """The starts of a block and then the centre's, as columns. Their `root` is still features.
+
+    A lane makes its own root from those: that is faster than moving a matrix for each replicate.
+    """
+
+    table: Start
+    roots: Any
+
+    def at(self, columns: Any) -> Start:
+        """The centre's is the last."""
+        start = Start(*(part.at[..., columns].get(mode="clip") for part in self.table))
+        return start._replace(root=self.roots @ start.root)
+
+
+def at_forecasts(
+    forecast: Forecast, centre: Start, nudge: Any, noise: Any, ys: Any, values: Any
+) -> Forecasts:
     """`values` are those of L at the forecast's origin."""
-    theta, size, inverse, change = forecast(ys, values)
-    promise, zero = values + (noise * size) ** 2 / 2, jnp.zeros(len(ys))
+    features = forecast.features(ys, values)
+    theta, size = forecast.estimate(features)
     # Only a curvature far from F can be a saddle's, and a good forecast must not be spoilt.
-    theta += nudge[:, None] * jnp.minimum(change, 1)
-    return Start(theta, promise, zero, promise, zero + 1, size, zero, inverse)
+    theta += nudge[:, None] * jnp.minimum(dot(forecast.sway[:, None] ** 2, features**2), 1)
+    table = Start(
+        jnp.hstack([theta, centre.theta]),
+        jnp.append(values + (noise * size) ** 2 / 2, centre.promise),
+        jnp.append(size, centre.size),
+        jnp.pad(features, (0, 1)).at[-1, -1].set(1),
+    )
+    return Forecasts(table, forecast.root)

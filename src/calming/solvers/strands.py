@@ -5,7 +5,6 @@ over the observations in two. Written out strand by strand, it and what follows 
 the one loop of `fusion`.
 """
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,9 +12,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend.core import ClosedJaxpr
 
-from calming.solvers.fusion import CALLS, ELEMENTWISE
+from calming.programs import bound, interpret
+from calming.solvers.fusion import CALLS, ELEMENTWISE, Twice
 
 MOST_PARAMETERS = 64
 """The largest p for which the rewrite pays: the loop holds a sum for each."""
@@ -23,6 +23,8 @@ _MOST_OPERATIONS = 800
 """The most that the rewrite may add. The time to compile them grows faster than their number."""
 _FEW = 16
 """The most strands of one array."""
+_MOST_TWICE = 2**20
+"""The most entries of a matrix that is stored twice. A larger one's product hides its transpose."""
 _LONG = 64
 """The length from which an axis is taken to run over observations."""
 
@@ -69,10 +71,6 @@ def _whole(value: Any) -> Any:
     return jnp.moveaxis(stack, -1, value.axis)
 
 
-def _bind(equation: Any, *operands: Any) -> Any:
-    return equation.primitive.bind(*operands, **equation.primitive.get_bind_params(equation.params))
-
-
 def _result_cells(equation: Any, operands: list[Any]) -> np.ndarray | None:
     """The result's strands, before any sum along them, or None if it needs whole arrays."""
     name, params = equation.primitive.name, equation.params
@@ -86,34 +84,21 @@ def _result_cells(equation: Any, operands: list[Any]) -> np.ndarray | None:
     if name == "reduce_sum":
         return operands[0].cells.sum(params["axes"], keepdims=True).squeeze(params["axes"])
     if name in ELEMENTWISE and _is_thin(equation.outvars[0].aval.shape):
-        each = np.frompyfunc(functools.partial(_bind, equation), len(operands), 1)
+        each = np.frompyfunc(lambda *cells: bound(equation, cells)[0], len(operands), 1)
         return each(*map(_cells, operands))
     return None
 
 
 def _apply(equation: Any, operands: list[Any]) -> list[Any]:
     if equation.primitive.name in CALLS:
-        return _evaluate(equation.params[CALLS[equation.primitive.name]], operands)
+        return interpret(equation.params[CALLS[equation.primitive.name]], operands, _apply)
     cells = _result_cells(equation, operands)
     if cells is None:
-        result = _bind(equation, *map(_whole, operands))
-        return result if equation.primitive.multiple_results else [result]
+        return bound(equation, list(map(_whole, operands)))
     shape = equation.outvars[0].aval.shape
     if _is_thin(shape):
         return [_Strands(cells, int(np.argmax(shape))) if len(shape) > 1 else cells[0]]
     return [jnp.stack([cell.sum(dtype=cell.dtype) for cell in cells.flat]).reshape(shape)]
-
-
-def _evaluate(program: ClosedJaxpr, inputs: Sequence[Any]) -> list[Any]:
-    jaxpr = program.jaxpr
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *inputs], strict=True))
-
-    def read(atoms: Sequence[Any]) -> list[Any]:
-        return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
-
-    for equation in jaxpr.eqns:
-        values.update(zip(equation.outvars, _apply(equation, read(equation.invars)), strict=True))
-    return read(jaxpr.outvars)
 
 
 def _added_operations(program: ClosedJaxpr) -> int:
@@ -134,12 +119,14 @@ def stranded(program: ClosedJaxpr) -> ClosedJaxpr:
     """The same program, with its thin products written out if they are few enough."""
     if _added_operations(program) > _MOST_OPERATIONS:
         return program
-    trace = jax.make_jaxpr(lambda *inputs: list(map(_whole, _evaluate(program, inputs))))
+    trace = jax.make_jaxpr(lambda *inputs: list(map(_whole, interpret(program, inputs, _apply))))
     return trace(*program.in_avals)
 
 
 def stored(array: Any) -> Callable[[], Any]:
-    """Store an array so that its strands are contiguous. Call the result inside the loop."""
-    if array.ndim != 2 or not _is_thin(array.shape) or array.shape[0] < array.shape[1]:
+    """Store a matrix's columns contiguously, as strands and products want. Call it in the loop."""
+    thin = array.ndim == 2 and _is_thin(array.shape) and array.shape[0] > array.shape[1]
+    if not (thin or (array.ndim == 2 and array.size <= _MOST_TWICE)):
         return lambda: array
-    return jax.lax.optimization_barrier(array.T).transpose
+    copy = jax.lax.optimization_barrier(array.T)
+    return lambda: Twice(copy.T if thin else array, copy)
