@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +13,8 @@ GRADIENTS = [lambda theta, row, k=k: (k * (row + theta[:, 0]), k * theta) for k 
 
 @jax.jit
 def evaluate(kinds):
-    return groups.evaluate(GRADIENTS, [kinds == 2, kinds == -3], THETA, ROWS, 4)
+    wanted = kinds == 2, kinds == -3
+    return groups.evaluate(GRADIENTS, wanted, jnp.asarray(THETA), jnp.asarray(ROWS), 4)
 
 
 @given(st.lists(st.sampled_from([2, -3, 0]), min_size=8, max_size=8))
