@@ -33,12 +33,13 @@ def minpack(y):
     return polished(lambda theta: decay(theta) - y, jacobian, TRUTH)
 
 
+@pytest.mark.parametrize("brief", [False, True], ids=["full", "brief"])
 @pytest.mark.parametrize("sigma", [1e-3, 0.1, 0.4])
-def test_agrees_with_minpack_within_the_error_that_it_reports(sigma):
+def test_agrees_with_minpack_within_the_error_that_it_reports(sigma, brief):
     ys = responses(sigma, 100)
     expected = np.array([minpack(y) for y in ys])
     for tolerance in (1e-3, 1e-6, 1e-11):
-        refits = curve_refitter(sigma, tolerance=tolerance)(ys)
+        refits = curve_refitter(sigma, tolerance=tolerance, brief=brief)(ys)
         actual = distances(refits.estimate, expected, INFORMATION, sigma)
         assert refits.converged.all()
         assert not refits.fell_back.any()

@@ -52,9 +52,10 @@ def pivots(
     free, n = optimum.free, optimum.likelihood.n
     identified = ~optimum.outcome.undetermined
     likelihood = optimum.likelihood.repeated(times)
-    rng, refitting = np.random.default_rng(seed), NearBounds(optimum, free, times, replicates)
-    others = free & ~np.eye(len(free), dtype=bool)[identified]
-    nulls = [NearBounds(optimum, row, times, replicates) for row in others] if wilks else []
+    others = free & ~np.eye(len(free), dtype=bool)[identified & wilks]
+    in_all = replicates * (1 + len(others))
+    rng, refitting = np.random.default_rng(seed), NearBounds(optimum, free, times, in_all)
+    nulls = [NearBounds(optimum, row, times, in_all) for row in others]
     found: dict[str, list[np.ndarray]] = {"wald": [], "wilks": []}
     for shape in batches(replicates, n, "simulation"):
         responses = draw(optimum, rng, shape, times)

@@ -18,8 +18,8 @@ from calming.solvers.refit import Refitter
 from calming.solvers.solution import Objective, Refits, Status
 
 _CELLS_AT_ONCE = 4_000_000
-_WORTH_A_FORECAST = 2e8
-"""The replicates × n × p from which a forecast saves more time than it takes to compile."""
+_BRIEF = 2e8
+"""The replicates × n × p below which the fastest refits take longer to compile than they save."""
 
 
 class Held(NamedTuple):
@@ -76,7 +76,7 @@ class Refitting:
     """Refits of the `free` parameters around an estimate.
 
     With `times`, each row is observed so often, and all such numbers share their compiled code.
-    `replicates` is how many will come, if that is known. The other parameters are held at `centre`,
+    `replicates` is how many share that code, if known. The other parameters are held at `centre`,
     by default the estimate. With `masked`, the code is that of `Held` even if none is held.
     """
 
@@ -135,7 +135,6 @@ class Refitting:
             box = np.where(free, self.box, [[-np.inf], [np.inf]])
             objective, shared = _held_log_likelihood, Held(likelihood, theta, free)
         self.shared = shared
-        effort = replicates * likelihood.n * len(centre)
         is_exact = likelihood.is_least_squares and likelihood.smoother is None
         self.refitter = Refitter(
             objective,
@@ -146,7 +145,8 @@ class Refitting:
             perfect=-1e-8 * self.noise**2 if is_exact and likelihood.n > free.sum() else np.inf,
             noise=self.noise,
             bounds=(box[0], box[1]) if bounded else None,
-            typical=Typical(mean, self.noise * deviation) if effort >= _WORTH_A_FORECAST else None,
+            typical=Typical(mean, self.noise * deviation),
+            brief=replicates * likelihood.n * len(centre) < _BRIEF,
         )
 
     @float64

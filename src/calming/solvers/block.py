@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import jax
 
+from calming import quick
 from calming.solvers import device, fusion, groups, lanes, starts, strands
 from calming.solvers.device import Layout, Machine
 from calming.solvers.footprint import Footprint, gradient_program, value_and_slope
@@ -29,10 +30,7 @@ def modes_for(where: Machine, cost: Footprint, may_be_rough: bool) -> tuple[Mode
     return ("fused",)
 
 
-@functools.partial(
-    jax.jit, static_argnums=(0, 1, 2), compiler_options=device.OPTIONS | fusion.OPTIONS
-)
-def refit(
+def _refit(
     objective: Objective,
     layout: Layout,
     modes: tuple[Mode, ...],
@@ -67,3 +65,8 @@ def refit(
         centre = task.plain_start
         given = starts.at_forecasts(task.forecast, centre, task.nudge, task.noise, ys, values)
     return lanes.refit_block(list(map(gradient_in, modes)), task, given, count, layout)
+
+
+_jit = functools.partial(jax.jit, _refit, static_argnums=(0, 1, 2))
+refit = _jit(compiler_options=device.OPTIONS | fusion.OPTIONS)
+refit_briefly = _jit(compiler_options=device.OPTIONS | fusion.OPTIONS | quick.OPTIONS)

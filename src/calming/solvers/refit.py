@@ -58,6 +58,9 @@ class Refitter:
     places. A fit whose L reaches `perfect` may have switched parameters off, as a peak of no height
     does, and so is left to Newton's method.
 
+    A `brief` job is spared what takes longer to compile than it would save: the forecast, float32
+    and the compiler's best efforts.
+
     `fallback(start, y)` replaces the two later stages, for a model that knows a better way.
     """
 
@@ -76,11 +79,13 @@ class Refitter:
         typical: Typical | None = None,
         lean: Any = None,
         perfect: float = np.inf,
+        brief: bool = False,
         machine: Machine | None = None,
     ) -> None:
         if not tolerance >= 0:
             raise ValueError(f"tolerance must not be negative, and is {tolerance}")
         self._objective, self._fallback = objective, fallback
+        self._program = block.refit_briefly if brief else block.refit
         self._machine = machine or device.machine()
         self._rules = rules = rules_for(centre, noise, bounds, float(tolerance), 0)
         self._bounded = np.isfinite([rules.lower, rules.upper]).any()
@@ -88,12 +93,12 @@ class Refitter:
         nudge, expansion, lean = 0 * rules.origin, None, shared if lean is None else lean
         if not hasattr(information, "solve"):
             information = secant.factor_of(information, len(rules.origin))
-            if typical:
+            if typical and not brief:
                 expansion = forecast(objective, rules.origin, information, noise, typical, lean)
             nudge = starts.nudge(information, rules)
             size = np.sqrt(information.information.diagonal() @ rules.origin**2)
             self._resolution = float(np.finfo(float).eps * size / noise)
-            self._may_be_rough = progress.suits_float32(tolerance, self._resolution)
+            self._may_be_rough = not brief and progress.suits_float32(tolerance, self._resolution)
         phases = progress.phases(rules.tolerance, self._resolution)
         task = lanes.Task(rules.origin, nudge, information, rules.noise, phases, expansion)
         self._task, self._lean, self._shared = device.placed((task, lean, shared), self._machine)
@@ -159,7 +164,7 @@ class Refitter:
         def refit(first: int) -> None:
             rows = slice(first, min(first + stride, count))
             size, data = rows.stop - first, device.padded(_rows(ys, rows), layout.rows)
-            ends = block.refit(self._objective, layout, modes, self._task, data, size, self._lean)
+            ends = self._program(self._objective, layout, modes, self._task, data, size, self._lean)
             estimate, value, error = (np.asarray(part)[:size] for part in ends)
             failed = np.isinf(error) | (value >= self._perfect)
             if self._bounded:
