@@ -27,13 +27,13 @@ class Phase(NamedTuple):
     so by no less a factor than `doubt`.
     """
 
-    aim: float
-    floor: float
-    idle: float
-    grain: float
-    rounding: float
-    slack: float
-    doubt: float
+    aim: Any
+    floor: Any
+    idle: Any
+    grain: Any
+    rounding: Any
+    slack: Any
+    doubt: Any
 
 
 def phases(tolerance: float, resolution: float) -> np.ndarray:
