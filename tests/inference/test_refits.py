@@ -117,3 +117,33 @@ def test_a_row_with_no_exposure_loses_no_refit():
     refits = fit.refit(ys)
     assert not refits.fell_back.any()
     np.testing.assert_allclose(refits.estimate[:, 0], np.log(ys.sum(1) / exposure.sum()), atol=1e-6)
+
+
+def test_a_flat_direction_does_not_hide_behind_a_stiff_one():
+    x, rng = np.linspace(-8, 8, 257), np.random.default_rng(0)
+    gaps, errors = np.linspace(1.2, 2.2, 3000)[:, None], rng.normal(0, 0.2, (3000, len(x)))
+    ys = np.exp(-((x - gaps) ** 2) / 2) + np.exp(-((x + gaps) ** 2) / 2) + errors + errors[:, ::-1]
+    data, known = {"x": x, "y": np.exp(-(x**2) / 2)}, KNOWN | {"sigma": 0.3}
+    fit = calming.fit("y ~ h*exp(-(x - c)**2/2)", data, {"h": 1, "c": 0}, **known)
+    offsets = x - fit.refit(ys).estimate[:, 1:]
+    # With the height at its best, L rises with the overlap of the peak and the responses.
+    bend = (ys * (offsets**2 - 1) * np.exp(-(offsets**2) / 2)).sum(axis=1)
+    assert np.count_nonzero(bend > 0) <= 3
+
+
+def test_a_known_baseline_beyond_float32_loses_no_refit():
+    baseline, rng = 1e5 + X, np.random.default_rng(0)
+    ys = baseline + 2 * X + rng.normal(0, 0.05, (50, len(X)))
+    fit = calming.fit("y ~ o + exp(a)*x", {"o": baseline, "x": X, "y": ys[0]}, {"a": 0}, **KNOWN)
+    refits = fit.refit(ys)
+    assert not refits.fell_back.any()
+    np.testing.assert_allclose(np.exp(refits.estimate[:, 0]), (ys - baseline) @ X / (X @ X), 1e-7)
+
+
+@pytest.mark.parametrize(("family", "wrong"), [("poisson", -9), ("bernoulli", 2)])
+def test_a_response_out_of_range_is_named(family, wrong):
+    ys = np.tile([0.0, 1, 1, 0, 1], (3, 1))
+    fit = calming.fit("y ~ expit(a)", {"y": ys[0]}, {"a": 0}, family=family)
+    ys[0, 0], ys[2, 3] = np.nan, wrong
+    with pytest.raises(ValueError, match=rf"Y\[2, 3\] is {wrong}, but a {family} response"):
+        fit.refit(ys)

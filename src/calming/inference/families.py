@@ -27,6 +27,19 @@ class Family(NamedTuple):
     inverse_link: Callable[[Any], Any]
     draw: Callable[[np.random.Generator, np.ndarray, Any, tuple[int, int]], np.ndarray]
     canonical: tuple[str, Link] | None = None
+    limits: tuple[float, float] = -np.inf, np.inf
+
+    def check_range(self, means: Any) -> None:
+        """Refuse responses, or means of responses, that lie outside the `limits`."""
+        xp, (low, high) = means.__array_namespace__(), self.limits
+        if (low > -np.inf and xp.nanmin(means, initial=low) < low) or (
+            high < np.inf and xp.nanmax(means, initial=high) > high
+        ):
+            row, column = np.argwhere(np.asarray((means < low) | (means > high)))[0]
+            raise ValueError(
+                f"Y[{row}, {column}] is {means[row, column]:g}, but a {self.name} response is"
+                f" {self.support}."
+            )
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -73,6 +86,7 @@ BERNOULLI = Family(
     lambda predictor: 1 / (1 + np.exp(-predictor)),
     lambda rng, mean, k, shape: rng.binomial(np.rint(k).astype(int), mean, shape) / k,
     ("logistic", SOFTPLUS),
+    (0, 1),
 )
 POISSON = Family(
     "poisson",
@@ -85,6 +99,7 @@ POISSON = Family(
     np.exp,
     lambda rng, mean, k, shape: rng.poisson(k * mean, shape) / k,
     ("exp", EXPONENTIAL),
+    (0, np.inf),
 )
 _FAMILIES = {family.name: family for family in (GAUSSIAN, BERNOULLI, POISSON)}
 

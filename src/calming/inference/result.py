@@ -222,4 +222,7 @@ class Fit(Shown):
         kept = self.optimum.specification.kept
         if Y.shape[1:] not in ((self.n,), kept.shape):
             raise ValueError(f"Y must be replicates × {self.n}, but its shape is {Y.shape}.")
-        return self._refitting(Y if Y.shape[1] == self.n else np.asarray(Y)[:, kept])
+        if Y.shape[1] != self.n:
+            Y = np.asarray(Y)[:, kept]
+        self.likelihood.family.check_range(Y)
+        return self._refitting(Y)

@@ -42,6 +42,12 @@ class Typical(NamedTuple):
     deviation: Any
     maximum: tuple[np.ndarray, np.ndarray] | None = None
 
+    @property
+    def resolution(self) -> float:
+        """The rounding of the responses, in standard deviations."""
+        scaled = self.mean / np.where(self.deviation > 0, self.deviation, np.inf)
+        return float(np.finfo(float).eps * np.linalg.norm(scaled))
+
 
 class Forecast(NamedTuple):
     """Linear maps of a replicate's *features*: its responses times `basis` less `offset`, L at the

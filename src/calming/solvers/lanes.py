@@ -52,7 +52,7 @@ class Task(NamedTuple):
 
 
 def _patience(p: int) -> int:
-    """The gradients after which a replicate is better off with Hessians and their spectra."""
+    """The gradients of a phase after which a replicate is better off with Hessians and their spectra."""
     return min(30 + 12 * p, 1000)
 
 
@@ -97,12 +97,14 @@ def refit_block(
         decrement = dot(slope, memory.direction)
         # The decrement keeps an inverse that is too small from hiding a slope.
         size = jnp.maximum(abs(square), decrement) ** 0.5 / task.noise
-        was = was._replace(size=jnp.where(fresh, start.size, was.size))
+        # A replicate that has gone astray once gets no benefit of the doubt.
+        rate = jnp.where(fresh, jnp.where(attempt > 0, 1, start.rate), was.rate)
+        was = was._replace(size=jnp.where(fresh, start.size, was.size), rate=rate)
         now, error, arrived = progress.assess(was, size, was.age + foreseen, rule, rough)
 
         sound = jnp.isfinite(value) & progress.is_curved(decrement, square) & ~misled
-        converged = sound & arrived & ~rough
-        done = converged | ~sound & (attempt == last_attempt) | (was.age >= _patience(p)) | ~busy
+        converged, tired = sound & arrived & ~rough, was.age - was.since >= _patience(p)
+        done = converged | tired & ~rough | ~sound & (attempt == last_attempt) | ~busy
         ended = done | ~sound
         end = (
             jnp.where(converged, theta + memory.direction, theta).T,
@@ -111,7 +113,7 @@ def refit_block(
         )
         now = now._replace(
             age=jnp.where(ended, 0, was.age + 1),
-            since=jnp.where(ended, 0, jnp.where(arrived, was.age + 1, was.since)),
+            since=jnp.where(ended, 0, jnp.where(arrived | tired, was.age + 1, was.since)),
             value=value,
             decrement=decrement,
             length=length,

@@ -99,7 +99,7 @@ def assess(
     """Take in the `size` of the next step. Also give the error after it, and if the phase ends."""
     # There remains its size times rate / (1 − mean rate). The rate is the worst seen, and
     # 1 / (1 − mean rate) grows with the number of steps needed.
-    rate = jnp.maximum(jnp.where(was.age == 0, 0, was.rate), jnp.fmin(size / was.size, 4))
+    rate = jnp.maximum(was.rate, jnp.fmin(size / was.size, 4))
     doubt = rule.doubt * (steps < 2)
     reserve = 2 * jnp.maximum(rate * (1 + steps / 8), doubt)
     # The rough phase ends once the first exact step is likely to be the last.

@@ -15,11 +15,14 @@ class Start(NamedTuple):
 
     `promise` is the value of L that a forecast implies, and `size` its distance from the origin in
     standard errors. `root` is one of the inverse curvature there, and None if F is an operator.
+    Steps from there are taken to shrink by no less a factor than `rate`, whatever is seen of them:
+    fast progress in one direction can hide that another is flat.
     """
 
     theta: Any
     promise: Any
     size: Any
+    rate: Any
     root: Any
 
 
@@ -37,7 +40,7 @@ def nudge(factor: Factor, rules: Rules) -> np.ndarray:
 def at_centre(centre: Any, factor: Any) -> Start:
     """One start, which stands for all."""
     root = factor.root[..., None] if isinstance(factor, Factor) else None
-    return Start(centre[:, None], np.nan, np.inf, root)
+    return Start(centre[:, None], np.nan, np.inf, 0.1, root)
 
 
 class Forecasts(NamedTuple):
@@ -62,11 +65,13 @@ def at_forecasts(
     features = forecast.features(ys, values)
     theta, size = forecast.estimate(features)
     # Only a curvature far from F can be a saddle's, and a good forecast must not be spoilt.
-    theta += nudge[:, None] * jnp.minimum(dot(forecast.sway[:, None] ** 2, features**2), 1)
+    change = jnp.minimum(dot(forecast.sway[:, None] ** 2, features**2), 1)
+    theta += nudge[:, None] * change
     table = Start(
         jnp.hstack([theta, centre.theta]),
         jnp.append(values + (noise * size) ** 2 / 2, centre.promise),
         jnp.append(size, centre.size),
+        jnp.append(change**2, centre.rate),
         jnp.pad(features, (0, 1)).at[-1, -1].set(1),
     )
     return Forecasts(table, forecast.root)
