@@ -52,7 +52,7 @@ class Task(NamedTuple):
 
 
 def _patience(p: int) -> int:
-    """The gradients of a phase after which a replicate is better off with Hessians and their spectra."""
+    """The gradients that a phase may take. After the last phase, Hessians are the better way."""
     return min(30 + 12 * p, 1000)
 
 

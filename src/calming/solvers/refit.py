@@ -20,6 +20,7 @@ from calming.solvers.footprint import Footprint, footprint, gradient_program
 from calming.solvers.forecast import Typical, forecast
 from calming.solvers.single import MOST_FOR_HESSIAN, maximise, rules_for
 from calming.solvers.solution import Objective, Refits, Solution, Status
+from calming.solvers.staging import staged
 
 _NEWTON_ROUNDS = 100, 200
 """The most steps of each round. The few fits that outlast one are gathered again for the next."""
@@ -158,15 +159,17 @@ class Refitter:
         rules, cost = self._rules, self._cost(ys)
         modes = block.modes_for(self._machine, cost, self._may_be_rough)
         layout = device.layout(self._machine, cost, self._task.state_bytes, len(modes), count)
+        program = functools.partial(self._program, self._objective, layout, modes)
         # Blocks are left partly empty where that gives every thread one.
         share = count if self._machine.wide else -(-count // self._machine.threads)
         stride = min(max(share, layout.lanes), layout.rows)
 
         def refit(first: int) -> None:
             rows = slice(first, min(first + stride, count))
-            size, data = rows.stop - first, device.padded(_rows(ys, rows), layout.rows)
-            ends = self._program(self._objective, layout, modes, self._task, data, size, self._lean)
-            estimate, value, error = (np.asarray(part)[:size] for part in ends)
+            size = rows.stop - first
+            with staged(_rows(ys, rows), layout.rows, self._machine) as data:
+                ends = program(self._task, data, size, self._lean)
+                estimate, value, error = (np.asarray(part)[:size] for part in ends)
             failed = np.isinf(error) | (value >= self._perfect)
             if self._bounded:
                 failed |= ((estimate < rules.lower) | (estimate > rules.upper)).any(axis=1)
