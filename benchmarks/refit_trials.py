@@ -196,11 +196,22 @@ def time_in_turns(workload: Any, setting: Setting, peer: Timing) -> list[float]:
 
 
 @_on_device
-def time_growth(workload: Any, setting: Setting, times: int) -> tuple[int, int, float, float]:
-    """On the wall clock, for `times` the replicates: their number, threads, seconds, megabytes."""
+def time_growth(workload: Any, setting: Setting, *multiples: int) -> list[tuple[Any, ...]]:
+    """For each multiple of the replicates: their number, threads, wall seconds and megabytes.
+
+    They take turns too. The memory is the peak so far, so the multiples should increase.
+    """
     refit, to_data = next(iter(routes(workload).values()))(workload)
     refit(to_data(workload.responses(workload.count // 8)))
-    data = to_data(workload.responses(times * workload.count))
-    held = (data.nbytes + sum(part.nbytes for part in refit(data).values())) / 1e6
-    seconds = common.warm_seconds(lambda: refit(data), 2 * setting.box, time.perf_counter)
-    return len(data), device.cores(), seconds, common.peak_megabytes() - held
+    sets, megabytes = [], []
+    for times in multiples:
+        sets.append(to_data(workload.responses(times * workload.count)))
+        held = sum(part.nbytes for part in (*sets, *refit(sets[-1]).values())) / 1e6
+        megabytes.append(common.peak_megabytes() - held)
+    calls = [functools.partial(refit, data) for data in sets]
+    turns = [
+        [common.warm_seconds(call, setting.box, time.perf_counter) for call in calls]
+        for _ in range(_TURNS)
+    ]
+    figures = zip(sets, np.median(turns, axis=0), megabytes, strict=True)
+    return [(len(data), device.cores(), *rest) for data, *rest in figures]

@@ -243,7 +243,7 @@ WORKLOADS: dict[str, Callable[[], Any]] = {
     "network": lambda: _network(1024, calmed=False),
     "calmed-network": lambda: _network(1024, calmed=True),
     "tanh": lambda: _tanh_network("tanh network", 512, 4, 4, 2000),
-    "redundant-tanh": lambda: _tanh_network("redundant tanh network", 512, 2, 3, 500),
+    "redundant-tanh": lambda: _tanh_network("redundant network", 512, 2, 3, 500),
     "noisy": lambda: _on_grid(
         "noisy exponentials", 2048, _two_exponentials, 6, 25, [5, 3, 2, 0.4], 0.8
     ),

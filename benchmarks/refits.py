@@ -58,7 +58,7 @@ def compare(setting: Setting, key: str, result: Result) -> Result:
 
 def _growth(setting: Setting) -> str:
     trial = partial(in_fresh_process, refit_trials.time_growth, "spot", setting)
-    return refit_tables.growth([trial(2), trial(20), trial(20, one_thread=False)])
+    return refit_tables.growth(trial(2, 20) + trial(20, one_thread=False))
 
 
 def _card() -> str:
