@@ -50,7 +50,7 @@ network-fork:
     is chosen so that ℱ is nearly singular at v*, or is far from that.
   experiment: network_fork.NetworkFork
   claims: [thm-4.4]
-  settings: {sigma: 0.0001, starts: 11, tolerance: 1.0e-8}
+  settings: {sigma: 0.0001, starts: 11}
   sweep:
     - {name: near, gain: 23.15}
     - {name: far, gain: 25}
