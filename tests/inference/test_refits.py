@@ -143,7 +143,8 @@ def test_a_known_baseline_beyond_float32_loses_no_refit():
 @pytest.mark.parametrize(("family", "wrong"), [("poisson", -9), ("bernoulli", 2)])
 def test_a_response_out_of_range_is_named(family, wrong):
     ys = np.tile([0.0, 1, 1, 0, 1], (3, 1))
-    fit = calming.fit("y ~ expit(a)", {"y": ys[0]}, {"a": 0}, family=family)
-    ys[0, 0], ys[2, 3] = np.nan, wrong
+    ys[0, 0], ys[1, 0], ys[1, 1], ys[2, 3] = np.nan, wrong, np.nan, wrong
+    with pytest.warns(UserWarning, match="missing"):
+        fit = calming.fit("y ~ expit(a)", {"y": ys[0]}, {"a": 0}, family=family)
     with pytest.raises(ValueError, match=rf"Y\[2, 3\] is {wrong}, but a {family} response"):
         fit.refit(ys)

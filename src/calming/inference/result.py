@@ -222,7 +222,6 @@ class Fit(Shown):
         kept = self.optimum.specification.kept
         if Y.shape[1:] not in ((self.n,), kept.shape):
             raise ValueError(f"Y must be replicates × {self.n}, but its shape is {Y.shape}.")
-        if Y.shape[1] != self.n:
-            Y = np.asarray(Y)[:, kept]
-        self.likelihood.family.check_range(Y)
-        return self._refitting(Y)
+        dropped = Y.shape[1] != self.n
+        self.likelihood.family.check_range(np.where(kept, Y, 0) if dropped else Y)
+        return self._refitting(np.asarray(Y)[:, kept] if dropped else Y)
