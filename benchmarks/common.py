@@ -41,6 +41,14 @@ def warm_seconds(
     return statistics.median(times)
 
 
+def in_turns(
+    calls: Sequence[Callable[[], Any]], box: float, clock: Clock = time.process_time
+) -> list[float]:
+    """Each call's warm seconds. Five turns expose all to the same drift in the machine's pace."""
+    turns = [[warm_seconds(call, box, clock) for call in calls] for _ in range(5)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
 def peak_megabytes() -> float:
     """The largest resident memory of this process so far."""
     status = Path("/proc/self/status")

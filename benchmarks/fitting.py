@@ -93,9 +93,7 @@ def speed(name: str) -> tuple[list[str], list[str]]:
     model, result = lmfit.Model(workload.curve), minimize()
     minimizer = lmfit.Minimizer(residuals, result.params)
     calls = ours, minimize, lambda: model.fit(data["y"], x=data["x"], **start)
-    # Taking turns exposes all three to the same drift in the machine's speed.
-    rounds = [[common.warm_seconds(call, 0.1) for call in calls] for _ in range(5)]
-    second, *peers = np.median(rounds, axis=0)
+    second, *peers = common.in_turns(calls, 0.1)
     profile = functools.partial(lmfit.conf_interval, minimizer, result, sigmas=[0.95])
     wilks, their_ends = common.warm_seconds(fit.confint), profile()
     theirs = common.warm_seconds(profile)

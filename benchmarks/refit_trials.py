@@ -19,7 +19,6 @@ from calming.solvers import device
 _ALL, _ENOUGH = 0.99, 0.95
 """A peer's tolerance is tightened until it is accurate on the first share of as many replicates
 as calming is. If it never is, the peer still counts with the second."""
-_TURNS = 5
 _TOLERANCES = 10.0 ** -np.arange(1, 12)
 
 
@@ -188,11 +187,8 @@ def time_in_turns(workload: Any, setting: Setting, peer: Timing) -> list[float]:
     calls.append((functools.partial(solve, batch, peer.tolerance), len(batch)))
     for call, _ in calls:
         call()
-    turns = [
-        [common.warm_seconds(call, setting.box / 4, setting.clock) / size for call, size in calls]
-        for _ in range(_TURNS)
-    ]
-    return list(np.median(turns, axis=0))
+    timed, sizes = zip(*calls, strict=True)
+    return list(np.divide(common.in_turns(timed, setting.box / 4, setting.clock), sizes))
 
 
 @_on_device
@@ -209,9 +205,7 @@ def time_growth(workload: Any, setting: Setting, *multiples: int) -> list[tuple[
         held = sum(part.nbytes for part in (*sets, *refit(sets[-1]).values())) / 1e6
         megabytes.append(common.peak_megabytes() - held)
     calls = [functools.partial(refit, data) for data in sets]
-    turns = [
-        [common.warm_seconds(call, setting.box, time.perf_counter) for call in calls]
-        for _ in range(_TURNS)
-    ]
-    figures = zip(sets, np.median(turns, axis=0), megabytes, strict=True)
+    figures = zip(
+        sets, common.in_turns(calls, setting.box, time.perf_counter), megabytes, strict=True
+    )
     return [(len(data), device.cores(), *rest) for data, *rest in figures]

@@ -39,6 +39,10 @@ class Outcome(NamedTuple):
         return self.tangent.rank
 
 
+def _outcome(point: Point, status: Status, error: float, tangent: Tangent) -> Outcome:
+    return Outcome(point, status, error, tangent, tangent.involved(tangent.rank, 1e-6))
+
+
 def _unit(problem: Problem, point: Point) -> float:
     """The noise, or more where rounding would hide the accepted error."""
     noise = (point.loss / problem.observations) ** 0.5
@@ -68,7 +72,7 @@ def _polish(problem: Problem, point: Point) -> Outcome:
         settled = error <= _ACCEPTED_ERROR and all(0.98 < factor < 1.02 for factor in stretch)
         whole = tangent if len(tangent.lengths) == len(theta) else Tangent(point.jacobian)
         status = Status.CONVERGED if settled else Status.STALLED
-        best = Outcome(point, status, error, whole, whole.involved(whole.rank, 1e-6))
+        best = _outcome(point, status, error, whole)
         if not _POLISHED_ERROR < error < 0.1 or trial.loss > ceiling:
             break
         point = trial
@@ -94,8 +98,7 @@ def _examine(problem: Problem, point: Point) -> Outcome:
     point = problem.at(found.estimate)
     if not found.converged:
         return _polish(problem, point)
-    tangent = Tangent(point.jacobian)
-    return Outcome(point, found.status, found.error, tangent, tangent.involved(tangent.rank, 1e-6))
+    return _outcome(point, found.status, found.error, Tangent(point.jacobian))
 
 
 def _may_be_symmetric(problem: Problem, start: Point, outcome: Outcome) -> bool:
